@@ -1,0 +1,37 @@
+AC_PREREQ([2.69])
+AC_INIT([ucx-torus], [0.1.0])
+AC_CONFIG_SRCDIR([src/nic/torus_nic.h])
+AC_CONFIG_AUX_DIR([config/aux])
+AC_CONFIG_MACRO_DIR([config/m4])
+AC_CONFIG_HEADERS([torus_config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+: "${CFLAGS=-O3 -g}" "${CXXFLAGS=-O1}"
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+TORUS_CHECK_UCX
+
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0])
+PKG_CHECK_MODULES([GTEST], [gtest], [have_gtest=yes], [have_gtest=no])
+AM_CONDITIONAL([HAVE_GTEST], [test "$have_gtest" = yes])
+
+AC_ARG_ENABLE([werror],
+    [AS_HELP_STRING([--enable-werror], [Treat compiler warnings as errors])])
+warnings="-Wall -Wextra -Wno-unused-parameter"
+AS_IF([test "$enable_werror" = yes], [warnings="$warnings -Werror"])
+AC_SUBST([BASE_CPPFLAGS], ['-D_GNU_SOURCE -I$(top_srcdir)/src'])
+AC_SUBST([BASE_CFLAGS], ["-std=gnu11 -pthread -fvisibility=hidden $warnings"])
+AC_SUBST([BASE_CXXFLAGS], ["-std=gnu++17 -pthread $warnings"])
+
+AC_CONFIG_FILES([
+    Makefile
+    src/topology/Makefile
+    src/nic/Makefile
+    test/gtest/Makefile
+])
+AC_OUTPUT

@@ -1,0 +1,9 @@
+AM_CPPFLAGS = $(BASE_CPPFLAGS)
+AM_CFLAGS   = $(BASE_CFLAGS)
+
+noinst_LTLIBRARIES = libtopology.la
+
+libtopology_la_SOURCES = \
+	membership.h \
+	route.h \
+	shape.h
