@@ -15,6 +15,7 @@ LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 
 TORUS_CHECK_UCX
+TORUS_CHECK_MPI
 
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0])
 PKG_CHECK_MODULES([GTEST], [gtest], [have_gtest=yes], [have_gtest=no])
@@ -30,6 +31,7 @@ AC_SUBST([BASE_CXXFLAGS], ["-std=gnu++17 -pthread $warnings"])
 
 AC_CONFIG_FILES([
     Makefile
+    config/paths.sh
     src/topology/Makefile
     src/nic/Makefile
     test/gtest/Makefile

@@ -14,6 +14,7 @@ UCX_CPPFLAGS="-isystem \$(top_builddir)/ucx -isystem $with_ucx_src/src"
 AS_IF([test "$with_ucx" != /usr], [
     UCX_CPPFLAGS="$UCX_CPPFLAGS -idirafter $with_ucx/include"
     UCX_LDFLAGS="-L$with_ucx/lib -Wl,-rpath,$with_ucx/lib"])
+AC_SUBST([UCX_PREFIX], [$with_ucx])
 AC_SUBST([UCX_CPPFLAGS])
 AC_SUBST([UCX_LDFLAGS])
 ])
