@@ -5,5 +5,7 @@ noinst_LTLIBRARIES = libtopology.la
 
 libtopology_la_SOURCES = \
 	membership.h \
+	route.c \
 	route.h \
+	shape.c \
 	shape.h

@@ -7,4 +7,12 @@ AM_CXXFLAGS = $(BASE_CXXFLAGS)
 check_PROGRAMS =
 TESTS          = $(check_PROGRAMS)
 
+check_PROGRAMS += test_topology
+test_topology_SOURCES = \
+	topology/test_route.cc \
+	topology/test_shape.cc
+test_topology_LDADD = \
+	$(top_builddir)/src/topology/libtopology.la \
+	$(GTEST_LIBS) -lgtest_main
+
 endif

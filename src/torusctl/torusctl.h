@@ -1,0 +1,57 @@
+/**
+ * Copyright (c) 2027, the ucx-torus authors.
+ * SPDX-License-Identifier: BSD-3-Clause
+ */
+
+#ifndef TORUSCTL_H_
+#define TORUSCTL_H_
+
+/*
+ * What every command of torusctl shares. A command is one file that defines a
+ * torusctl_command_t, declared here and listed in main.c.
+ */
+
+#include <getopt.h>
+
+#define TORUSCTL_ARRAY_SIZE(_array) (sizeof(_array) / sizeof(*(_array)))
+
+/* Belongs in every command's options; torusctl_next_option() serves it. */
+#define TORUSCTL_OPTION_HELP \
+    { \
+        "help", no_argument, NULL, 'h' \
+    }
+
+
+enum {
+    TORUSCTL_EXIT_OK     = 0,
+    TORUSCTL_EXIT_FAILED = 1,
+    TORUSCTL_EXIT_USAGE  = 2
+};
+
+
+typedef struct {
+    const char *name;
+    const char *summary; /* One line, for the list of commands */
+    const char *usage;   /* What follows the name */
+    const char *help;    /* What it does, and its options */
+    const char *example;
+
+    /* argv[0] is the command's name. Returns the exit code. */
+    int (*run)(int argc, char **argv);
+} torusctl_command_t;
+
+
+/* getopt_long() for the running command; short_options may start with "+" to
+ * stop at the first operand. Exits after --help or a wrong option. */
+int torusctl_next_option(int argc, char **argv, const char *short_options,
+                         const struct option *options);
+
+/* Prints one line to stderr, and returns TORUSCTL_EXIT_FAILED. */
+int torusctl_error(const char *format, ...)
+        __attribute__((format(printf, 1, 2)));
+
+/* The same with the command's usage; returns TORUSCTL_EXIT_USAGE. */
+int torusctl_usage_error(const char *format, ...)
+        __attribute__((format(printf, 1, 2)));
+
+#endif
