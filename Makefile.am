@@ -3,6 +3,7 @@ ACLOCAL_AMFLAGS = -I config/m4
 SUBDIRS = \
 	src/topology \
 	src/nic \
+	src/preload \
 	src/torusctl \
 	test/gtest
 

@@ -34,6 +34,7 @@ AC_CONFIG_FILES([
     config/paths.sh
     src/topology/Makefile
     src/nic/Makefile
+    src/preload/Makefile
     src/torusctl/Makefile
     test/gtest/Makefile
 ])

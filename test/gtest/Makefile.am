@@ -2,6 +2,7 @@ if HAVE_GTEST
 
 AM_CPPFLAGS = $(BASE_CPPFLAGS) $(GTEST_CFLAGS)
 AM_CXXFLAGS = $(BASE_CXXFLAGS)
+AM_LDFLAGS  = $(UCX_RPATH)
 
 # One program for each layer, with its tests in a folder named as its source.
 check_PROGRAMS =

@@ -1,0 +1,9 @@
+AM_CPPFLAGS = $(BASE_CPPFLAGS) $(UCX_CPPFLAGS) \
+	-DTORUS_MODULE_PATH='"$(libdir)/ucx/libuct_torus.so.0"'
+AM_CFLAGS   = $(BASE_CFLAGS)
+
+lib_LTLIBRARIES = libtorus_preload.la
+
+libtorus_preload_la_SOURCES = preload.c
+libtorus_preload_la_LDFLAGS = -module -avoid-version
+libtorus_preload_la_LIBADD  = -ldl
