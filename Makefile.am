@@ -7,4 +7,18 @@ SUBDIRS = \
 	src/torusctl \
 	test/gtest
 
-EXTRA_DIST = LICENSE autogen.sh
+EXTRA_DIST = \
+	.ci \
+	.clang-format \
+	.clang-tidy \
+	.gitignore \
+	.shellcheckrc \
+	LICENSE \
+	autogen.sh \
+	contrib \
+	examples \
+	test/e2e \
+	test/gtest/.clang-tidy
+
+distclean-local:
+	rm -rf ucx programs

@@ -10,4 +10,8 @@ AC_ARG_WITH([mpi],
     [with_mpi=$UCX_PREFIX])
 AC_PATH_PROG([torus_mpicc], [mpicc], [], [$with_mpi/bin$PATH_SEPARATOR$PATH])
 AC_SUBST([MPI_PREFIX], [${torus_mpicc%/bin/mpicc}])
+
+AS_IF([test -x "$MPI_PREFIX/bin/orterun"], [mpi_is_4=1], [mpi_is_4=0])
+AC_DEFINE_UNQUOTED([TORUS_MPI_NEEDS_CARRYING], [$mpi_is_4],
+    [1 for Open MPI 4, whose mpirun needs the preload to pass settings on])
 ])

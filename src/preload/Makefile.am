@@ -4,6 +4,6 @@ AM_CFLAGS   = $(BASE_CFLAGS)
 
 lib_LTLIBRARIES = libtorus_preload.la
 
-libtorus_preload_la_SOURCES = preload.c
+libtorus_preload_la_SOURCES = carry.c carry.h preload.c
 libtorus_preload_la_LDFLAGS = -module -avoid-version
 libtorus_preload_la_LIBADD  = -ldl

@@ -14,6 +14,7 @@
 
 
 static const torusctl_command_t *const torusctl_commands[] = {
+        &torusctl_env_command,
         NULL,
 };
 
@@ -108,7 +109,7 @@ int torusctl_next_option(int argc, char **argv, const char *short_options,
     return option;
 }
 
-static int torusctl_run_command(int argc, char **argv)
+static int torusctl_dispatch(int argc, char **argv)
 {
     const torusctl_command_t *const *command;
 
@@ -139,7 +140,7 @@ int main(int argc, char **argv)
         return torusctl_usage_error("which command?");
     }
 
-    status = torusctl_run_command(argc - optind, argv + optind);
+    status = torusctl_dispatch(argc - optind, argv + optind);
     if ((fflush(stdout) != 0) || ferror(stdout)) {
         return torusctl_error("cannot write the output: %m");
     }

@@ -41,6 +41,9 @@ typedef struct {
 } torusctl_command_t;
 
 
+extern const torusctl_command_t torusctl_env_command;
+
+
 /* getopt_long() for the running command; short_options may start with "+" to
  * stop at the first operand. Exits after --help or a wrong option. */
 int torusctl_next_option(int argc, char **argv, const char *short_options,
