@@ -2,7 +2,9 @@ ACLOCAL_AMFLAGS = -I config/m4
 
 SUBDIRS = \
 	src/topology \
+	src/base \
 	src/nic \
+	src/protocol \
 	src/preload \
 	src/torusctl \
 	test/gtest

@@ -33,7 +33,9 @@ AC_CONFIG_FILES([
     Makefile
     config/paths.sh
     src/topology/Makefile
+    src/base/Makefile
     src/nic/Makefile
+    src/protocol/Makefile
     src/preload/Makefile
     src/torusctl/Makefile
     test/gtest/Makefile

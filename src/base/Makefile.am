@@ -1,0 +1,5 @@
+noinst_HEADERS = \
+	clock.h \
+	list.h \
+	peer_end.h \
+	pool.h

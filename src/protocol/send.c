@@ -1,0 +1,253 @@
+/**
+ * Copyright (c) 2027, the ucx-torus authors.
+ * SPDX-License-Identifier: BSD-3-Clause
+ */
+
+#include "internal.h"
+
+#include <errno.h>
+
+/* What Linux can segment in one call. */
+#define TORUS_BURST_MAX_PACKETS 64
+
+/* A header and a payload for each packet, and as many again for the seams
+ * between chunks. */
+#define TORUS_BURST_MAX_IOV (4 * TORUS_BURST_MAX_PACKETS)
+
+/* With more than this waiting, time on the wire outweighs extra hops. */
+#define TORUS_BULK_BYTES (32 * UCS_KBYTE)
+
+/* The most sent on a path without asking for an acknowledgement. */
+#define TORUS_ACK_SPACING (256 * UCS_KBYTE)
+
+/* After the NIC's queue was full: a fraction of the time it takes to drain. */
+#define TORUS_RETRY_DELAY (100 * TORUS_USEC)
+
+
+typedef struct {
+    torus_nic_burst_t super;
+    size_t payload;
+    unsigned packets;
+    torus_wire_header_t headers[TORUS_BURST_MAX_PACKETS];
+    torus_wire_ack_t acks[TORUS_NIC_MAX_PATHS];
+    struct iovec iov[TORUS_BURST_MAX_IOV];
+} torus_burst_t;
+
+
+/* Quarter windows, so that acknowledgements return before the path idles. */
+static size_t torus_path_quantum(const torus_path_t *path)
+{
+    return path->congestion.window / 4;
+}
+
+static void torus_burst_add(torus_burst_t *burst, void *data, size_t length)
+{
+    burst->iov[burst->super.iovcnt++] = (struct iovec){data, length};
+    burst->super.length += length;
+}
+
+/* Adds a packet of up to length bytes, and returns whether it is that long. */
+static bool torus_burst_add_packet(torus_conn_t *conn, torus_burst_t *burst,
+                                   size_t length)
+{
+    torus_wire_header_t *header = &burst->headers[burst->packets];
+    struct iovec piece;
+
+    if (burst->packets++ > 0) {
+        *header = header[-1];
+        header->offset += header->length;
+        header->length = 0;
+        ++header->number;
+    }
+
+    torus_burst_add(burst, header, sizeof(*header));
+    if (header->ack_count > 0) {
+        torus_burst_add(burst, burst->acks,
+                        header->ack_count * sizeof(torus_wire_ack_t));
+    }
+
+    while ((header->length < length) &&
+           (burst->super.iovcnt < TORUS_BURST_MAX_IOV)) {
+        piece = torus_outbox_read(&conn->tx.outbox,
+                                  header->offset + header->length,
+                                  length - header->length);
+        torus_burst_add(burst, piece.iov_base, piece.iov_len);
+        header->length += piece.iov_len;
+    }
+
+    burst->payload += header->length;
+    return header->length == length;
+}
+
+static void torus_burst_build(torus_conn_t *conn, const torus_path_t *path,
+                              torus_burst_t *burst, uint64_t offset,
+                              size_t length, uint64_t now)
+{
+    const torus_nic_attr_t *attr = &conn->proto->nic->attr;
+    size_t stride  = path->packet_size - sizeof(torus_wire_header_t);
+    size_t packets = ucs_div_round_up(torus_path_quantum(path), stride);
+
+    packets = ucs_min(packets, attr->max_burst / path->packet_size);
+    packets = ucs_min(packets, attr->max_burst_packets);
+    packets = ucs_min(packets, TORUS_BURST_MAX_PACKETS);
+    length  = ucs_min(length, packets * stride);
+
+    burst->super   = (torus_nic_burst_t){.dest        = conn->addr,
+                                         .plane       = path->route.plane,
+                                         .iov         = burst->iov,
+                                         .packet_size = path->packet_size};
+    burst->payload = 0;
+    burst->packets = 0;
+
+    torus_packet_header(conn, path, TORUS_PACKET_DATA, burst->headers);
+    burst->headers->offset = offset;
+    burst->headers->number = path->next_number;
+
+    /* The packets of a longer burst must be equal, so only a lone one does */
+    if (!conn->rx.ack_everywhere &&
+        ((length + sizeof(burst->acks)) <= stride)) {
+        burst->headers->ack_count = torus_packet_acks(conn, burst->acks, now);
+    }
+
+    while (torus_burst_add_packet(conn, burst,
+                                  ucs_min(stride, length - burst->payload)) &&
+           (burst->payload < length) &&
+           ((burst->super.iovcnt + 2) <= TORUS_BURST_MAX_IOV)) {
+    }
+}
+
+/* Sends some of a range; returns how much, or the NIC's error. */
+static ssize_t torus_path_send(torus_conn_t *conn, torus_path_t *path,
+                               uint64_t offset, size_t length, uint64_t now)
+{
+    torus_flight_t *flight = torus_pool_get(&conn->proto->flights);
+    torus_burst_t burst;
+    bool ack_now;
+    int error;
+
+    if (flight == NULL) {
+        return -EAGAIN;
+    }
+
+    if ((length + sizeof(torus_wire_header_t)) > path->packet_size) {
+        torus_path_search_size(conn, path, now);
+    }
+
+    torus_burst_build(conn, path, &burst, offset, length, now);
+    ack_now = (path->unsolicited + burst.payload) >=
+              ucs_min(torus_path_quantum(path), TORUS_ACK_SPACING);
+    if (ack_now) {
+        burst.headers[burst.packets - 1].flags = TORUS_PACKET_FLAG_ACK_NOW;
+    }
+
+    error = torus_packet_send_burst(conn->proto, &burst.super, now);
+    if (error != 0) {
+        torus_pool_put(&conn->proto->flights, flight);
+        return error;
+    }
+
+    if (burst.headers->ack_count > 0) {
+        torus_packet_acks_sent(conn);
+    }
+
+    if (path->in_flight == 0) {
+        path->unsolicited = 0;
+    }
+
+    torus_path_start_clock(conn, path, now);
+    *flight = (torus_flight_t){.offset = offset,
+                               .sent   = now,
+                               .length = burst.payload,
+                               .number = path->next_number,
+                               .stride = path->packet_size -
+                                         sizeof(torus_wire_header_t)};
+    ucs_queue_push(&path->flights, &flight->queue);
+    path->next_number += burst.packets;
+    path->in_flight += burst.payload;
+    path->unsolicited = ack_now ? 0 : (path->unsolicited + burst.payload);
+    return (ssize_t)burst.payload;
+}
+
+/* The oldest lost flight that the peer still lacks, cut to what it lacks. */
+static torus_flight_t *torus_conn_next_lost(torus_conn_t *conn)
+{
+    torus_flight_t *flight;
+    uint64_t end;
+
+    while (!ucs_queue_is_empty(&conn->tx.lost)) {
+        flight = ucs_queue_head_elem_non_empty(&conn->tx.lost, torus_flight_t,
+                                               queue);
+        end    = flight->offset + flight->length;
+        flight->offset = ucs_max(flight->offset, conn->tx.consumed);
+        if (flight->offset < end) {
+            flight->length = end - flight->offset;
+            return flight;
+        }
+
+        ucs_queue_pull_non_empty(&conn->tx.lost);
+        torus_pool_put(&conn->proto->flights, flight);
+    }
+
+    return NULL;
+}
+
+/* Returns the planes to leave alone for now. */
+static unsigned torus_path_send_failed(torus_conn_t *conn, torus_path_t *path,
+                                       ssize_t error, uint64_t now)
+{
+    if (error == -EAGAIN) {
+        conn->tx.retry_due = now + TORUS_RETRY_DELAY;
+        torus_conn_schedule(conn, conn->tx.retry_due);
+        return UCS_BIT(path->route.plane);
+    }
+
+    if ((error == -EMSGSIZE) &&
+        (path->packet_size > conn->proto->nic->attr.safe_packet)) {
+        torus_path_reset_size(conn, path);
+    } else {
+        torus_path_start_clock(conn, path, now);
+        torus_path_fail(conn, path);
+    }
+
+    return 0;
+}
+
+void torus_conn_send(torus_conn_t *conn, size_t min_length, uint64_t now)
+{
+    unsigned busy = 0;
+    torus_flight_t *lost;
+    torus_path_t *path;
+    size_t fresh;
+    ssize_t sent;
+
+    if ((conn->tx.outbox.end - conn->tx.next) > TORUS_BULK_BYTES) {
+        torus_path_set_bulk(conn, true);
+    }
+
+    for (;;) {
+        lost  = torus_conn_next_lost(conn);
+        fresh = ucs_min(conn->tx.outbox.end, conn->tx.limit) - conn->tx.next;
+        if (((lost == NULL) && (fresh < min_length)) ||
+            ((path = torus_path_choose(conn, busy)) == NULL)) {
+            break;
+        }
+
+        sent = torus_path_send(conn, path, lost ? lost->offset : conn->tx.next,
+                               lost ? lost->length : fresh, now);
+        if (sent < 0) {
+            busy |= torus_path_send_failed(conn, path, sent, now);
+        } else if (lost != NULL) {
+            lost->offset += sent;
+            lost->length -= sent;
+            conn->proto->counters.resent_bytes += sent;
+        } else {
+            conn->tx.next += sent;
+        }
+    }
+
+    if (conn->tx.next == conn->tx.outbox.end) {
+        torus_path_set_bulk(conn, false);
+    } else if (!torus_list_is_linked(&conn->timed)) {
+        torus_conn_schedule(conn, now);
+    }
+}
