@@ -85,3 +85,24 @@ await_listener() {
         sleep 0.02
     done
 }
+
+# perftest_pair OPTION...
+# Runs ucx_perftest's server and client on this machine, and prints the client's
+# output. The arrays perftest_server and perftest_client hold the commands.
+perftest_server=(ucx_perftest) perftest_client=(ucx_perftest)
+perftest_pair() {
+    local port server log status=0
+    port=$(free_port) log=$(mktemp)
+
+    "${perftest_server[@]}" -p "$port" "$@" >"$log" 2>&1 &
+    server=$!
+    if ! await_listener "$port" ||
+        ! "${perftest_client[@]}" 127.0.0.1 -p "$port" "$@"; then
+        kill "$server" 2>/dev/null
+        status=1
+    fi
+    wait "$server" || status=1
+    ((status == 0)) || tail "$log" >&2
+    rm "$log"
+    return "$status"
+}
