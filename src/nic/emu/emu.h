@@ -65,10 +65,9 @@ typedef struct {
 } torus_emu_counters_t;
 
 
-/* Tells a simulation that a NIC will have an event at the time "when". It is
- * called from inside the sender's send, and must not call any NIC. */
-typedef void (*torus_emu_arrival_cb_t)(void *arg, torus_nic_addr_t addr,
-                                       uint64_t when);
+/* Tells a simulation, from inside torus_emu_advance, that a NIC has an event
+ * to poll. It must not call any NIC. */
+typedef void (*torus_emu_arrival_cb_t)(void *arg, torus_nic_addr_t addr);
 
 
 typedef struct {
@@ -116,6 +115,10 @@ unsigned torus_emu_next_node(torus_emu_t *emu);
 /* The torus must stay attached until the NIC is closed. Returns -EINVAL for a
  * node outside the shape, and -ENOSPC past TORUS_EMU_MAX_NICS. */
 int torus_emu_nic_open(torus_emu_t *emu, unsigned node, torus_nic_t **nic_p);
+
+/* Moves a simulation's packets up to the time "now", which never decreases.
+ * Returns when one moves next; a send makes that the time of the send. */
+uint64_t torus_emu_advance(torus_emu_t *emu, uint64_t now);
 
 
 /* The next three may be called under traffic, and return -ENODEV where the
