@@ -73,7 +73,7 @@ configure_build() {
     echo "${configure_options[*]}" >"$record"
 }
 
-# build_and_install [GROUP...]
+# build_and_install GROUP...
 build_and_install() {
     prepare_build "$@"
     configure_build

@@ -207,11 +207,13 @@ void torusctl_environment_set(bool exclusive)
 /* What the user gave with -x is there already, and wins. */
 static void torusctl_unpack_carried(const char *assignment)
 {
-    char *name = strndup(assignment, strcspn(assignment, "="));
+    size_t length     = strcspn(assignment, "=");
+    const char *value = assignment + length + 1;
+    char *name        = strndup(assignment, length);
 
     torusctl_need_memory(name != NULL);
-    torusctl_need_memory(
-            setenv(name + strlen(TORUS_CARRY_PREFIX), getenv(name), 0) == 0);
+    torusctl_need_memory(setenv(name + strlen(TORUS_CARRY_PREFIX), value, 0) ==
+                         0);
     unsetenv(name);
     free(name);
 }
