@@ -5,11 +5,15 @@ AM_CFLAGS   = $(BASE_CFLAGS)
 bin_PROGRAMS = torusctl
 
 torusctl_SOURCES = \
+	emulation.c \
+	emulation.h \
 	env.c \
 	environment.c \
 	environment.h \
 	main.c \
+	run.c \
 	torusctl.h
 
 torusctl_LDADD = \
+	../nic/libemu.la \
 	../topology/libtopology.la

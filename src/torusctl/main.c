@@ -15,6 +15,7 @@
 
 static const torusctl_command_t *const torusctl_commands[] = {
         &torusctl_env_command,
+        &torusctl_run_command,
         NULL,
 };
 

@@ -42,6 +42,7 @@ typedef struct {
 
 
 extern const torusctl_command_t torusctl_env_command;
+extern const torusctl_command_t torusctl_run_command;
 
 
 /* getopt_long() for the running command; short_options may start with "+" to
