@@ -108,8 +108,8 @@ int torus_membership_read(torus_membership_t *membership)
     close(fd);
     *membership = record.membership;
 
-    /* A joining node gets this address last, and a leaving one drops it first.
-     * So a record counts only while the kernel bears it out. */
+    /* A joining node gets this address last. So a record counts
+     * only while the kernel bears it out. */
     return torus_membership_find_address(
             torus_membership_address(membership, membership->node, 0));
 }

@@ -13,11 +13,17 @@
 #include <string.h>
 
 
+/* clang-format off */
 static const torusctl_command_t *const torusctl_commands[] = {
         &torusctl_env_command,
         &torusctl_run_command,
+        &torusctl_up_command,
+        &torusctl_down_command,
+        &torusctl_check_command,
+        &torusctl_status_command,
         NULL,
 };
+/* clang-format on */
 
 static const torusctl_command_t *torusctl_command;
 
@@ -88,6 +94,32 @@ int torusctl_usage_error(const char *format, ...)
     return torusctl_suggest_help();
 }
 
+int torusctl_report(int error, const char *format, ...)
+{
+    char action[128];
+    va_list args;
+
+    if (error == 0) {
+        return TORUSCTL_EXIT_OK;
+    }
+
+    va_start(args, format);
+    vsnprintf(action, sizeof(action), format, args);
+    va_end(args);
+    return torusctl_error("cannot %s: %s", action, strerror(-error));
+}
+
+void *torusctl_alloc(size_t count, size_t size)
+{
+    void *memory = calloc(count, size);
+
+    if (memory == NULL) {
+        exit(torusctl_error("out of memory"));
+    }
+
+    return memory;
+}
+
 int torusctl_next_option(int argc, char **argv, const char *short_options,
                          const struct option *options)
 {
@@ -108,6 +140,16 @@ int torusctl_next_option(int argc, char **argv, const char *short_options,
     }
 
     return option;
+}
+
+int torusctl_no_arguments(int argc, char **argv)
+{
+    static const struct option options[] = {TORUSCTL_OPTION_HELP, {NULL}};
+
+    torusctl_next_option(argc, argv, "", options);
+    return (optind < argc)
+                   ? torusctl_usage_error("unexpected '%s'", argv[optind])
+                   : TORUSCTL_EXIT_OK;
 }
 
 static int torusctl_dispatch(int argc, char **argv)

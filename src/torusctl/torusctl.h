@@ -12,6 +12,7 @@
  */
 
 #include <getopt.h>
+#include <stddef.h>
 
 #define TORUSCTL_ARRAY_SIZE(_array) (sizeof(_array) / sizeof(*(_array)))
 
@@ -41,14 +42,21 @@ typedef struct {
 } torusctl_command_t;
 
 
+extern const torusctl_command_t torusctl_check_command;
+extern const torusctl_command_t torusctl_down_command;
 extern const torusctl_command_t torusctl_env_command;
 extern const torusctl_command_t torusctl_run_command;
+extern const torusctl_command_t torusctl_status_command;
+extern const torusctl_command_t torusctl_up_command;
 
 
 /* getopt_long() for the running command; short_options may start with "+" to
  * stop at the first operand. Exits after --help or a wrong option. */
 int torusctl_next_option(int argc, char **argv, const char *short_options,
                          const struct option *options);
+
+/* For a command that takes only --help. Returns an exit code. */
+int torusctl_no_arguments(int argc, char **argv);
 
 /* Prints one line to stderr, and returns TORUSCTL_EXIT_FAILED. */
 int torusctl_error(const char *format, ...)
@@ -57,5 +65,13 @@ int torusctl_error(const char *format, ...)
 /* The same with the command's usage; returns TORUSCTL_EXIT_USAGE. */
 int torusctl_usage_error(const char *format, ...)
         __attribute__((format(printf, 1, 2)));
+
+/* Turns 0 or a negated errno into an exit code, and says "cannot ...: why". */
+int torusctl_report(int error, const char *format, ...)
+        __attribute__((format(printf, 2, 3)));
+
+/* calloc() that exits when memory runs out. */
+void *torusctl_alloc(size_t count, size_t size)
+        __attribute__((returns_nonnull));
 
 #endif
