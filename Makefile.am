@@ -9,6 +9,8 @@ SUBDIRS = \
 	src/torusctl \
 	test/gtest
 
+dist_bin_SCRIPTS = src/lab/torus-lab
+
 EXTRA_DIST = \
 	.ci \
 	.clang-format \
