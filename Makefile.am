@@ -19,6 +19,7 @@ EXTRA_DIST = \
 	.shellcheckrc \
 	LICENSE \
 	autogen.sh \
+	bench \
 	contrib \
 	examples \
 	test/e2e \
