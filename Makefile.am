@@ -21,6 +21,7 @@ EXTRA_DIST = \
 	autogen.sh \
 	bench \
 	contrib \
+	docs \
 	examples \
 	test/e2e \
 	test/gtest/.clang-tidy
