@@ -50,7 +50,7 @@ prepare_build() {
     version=$("${ucx_prefix:+$ucx_prefix/bin/}ucx_info" -v | sed -n '1s/^[^0-9]*//p') ||
         die "found no UCX: name its prefix with --with-ucx=PREFIX"
     fetch_ucx_source "$version"
-    configure_options+=("--with-ucx-src=$PWD/deps/ucx-$version")
+    add_configure_option "--with-ucx-src=$PWD/deps/ucx-$version"
 }
 
 configure_build() {
