@@ -7,6 +7,8 @@ SUBDIRS = \
 	src/protocol \
 	src/preload \
 	src/torusctl \
+	test/sim \
+	bench/simulate \
 	test/gtest
 
 dist_bin_SCRIPTS = src/lab/torus-lab

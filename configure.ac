@@ -31,6 +31,8 @@ AS_IF([test "$enable_werror" = yes], [warnings="$warnings -Werror"])
 AC_SUBST([BASE_CPPFLAGS], ['-D_GNU_SOURCE -I$(top_srcdir)/src'])
 AC_SUBST([BASE_CFLAGS], ["-std=gnu11 -pthread -fvisibility=hidden $warnings"])
 AC_SUBST([BASE_CXXFLAGS], ["-std=gnu++17 -pthread $warnings"])
+AC_SUBST([SIMULATION_LDFLAGS],
+    ['-Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=free'])
 
 AC_CONFIG_FILES([
     Makefile
@@ -41,6 +43,8 @@ AC_CONFIG_FILES([
     src/protocol/Makefile
     src/preload/Makefile
     src/torusctl/Makefile
+    test/sim/Makefile
     test/gtest/Makefile
+    bench/simulate/Makefile
 ])
 AC_OUTPUT

@@ -16,4 +16,13 @@ test_topology_LDADD = \
 	$(top_builddir)/src/topology/libtopology.la \
 	$(GTEST_LIBS) -lgtest_main
 
+check_PROGRAMS += test_protocol
+test_protocol_SOURCES = \
+	protocol/test_random.cc
+test_protocol_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) -I$(top_srcdir)/test
+test_protocol_LDFLAGS  = $(AM_LDFLAGS) $(SIMULATION_LDFLAGS)
+test_protocol_LDADD    = \
+	$(top_builddir)/test/sim/libsimulation.la \
+	$(GTEST_LIBS) -lgtest_main
+
 endif
