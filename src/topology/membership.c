@@ -98,8 +98,8 @@ static int torus_membership_find_address(uint32_t address)
 
 int torus_membership_read(torus_membership_t *membership)
 {
-    torus_record_t record;
-    int fd = torus_record_open(&record);
+    torus_record_t record = {0};
+    int fd                = torus_record_open(&record);
 
     if (fd < 0) {
         return fd;
@@ -139,14 +139,21 @@ uint32_t torus_membership_vacant_address(const torus_membership_t *membership)
     return torus_membership_block(membership, TORUS_ADDRESS_BLOCKS - 1) + 1;
 }
 
+bool torus_membership_covers(const torus_membership_t *membership,
+                             uint32_t address)
+{
+    return ((address ^ membership->network) >>
+            (32 - membership->prefix_length)) == 0;
+}
+
 void torus_membership_node_name(const torus_membership_t *membership,
                                 unsigned node, char *name, size_t max)
 {
     off_t offset = sizeof(torus_record_t) + (node * sizeof(torus_node_name_t));
     char coords[TORUS_SHAPE_TEXT_MAX];
     torus_node_name_t host = "";
-    torus_record_t record;
-    int fd = torus_record_open(&record);
+    torus_record_t record  = {0};
+    int fd                 = torus_record_open(&record);
 
     if (fd >= 0) {
         if ((record.membership.fabric_id != membership->fabric_id) ||

@@ -57,6 +57,10 @@ uint32_t torus_membership_plain_address(const torus_membership_t *membership,
 /* An address of the network that no node has. */
 uint32_t torus_membership_vacant_address(const torus_membership_t *membership);
 
+/* Whether an address is in the network. */
+bool torus_membership_covers(const torus_membership_t *membership,
+                             uint32_t address);
+
 /* "beta (1,0)". Slow: for error messages. */
 void torus_membership_node_name(const torus_membership_t *membership,
                                 unsigned node, char *name, size_t max);

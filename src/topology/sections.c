@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define TORUS_SECTIONS_BOM        "\xef\xbb\xbf"
 #define TORUS_SECTIONS_HOST_CHARS "abcdefghijklmnopqrstuvwxyz0123456789._-"
 
 /* Long comments fit, and a file of another kind is refused at once. */
@@ -134,6 +133,36 @@ static bool torus_sections_begin(torus_sections_reader_t *reader, char *heading)
     return true;
 }
 
+/* Reads up to any kind of line end. Returns false for what is not text. */
+static bool torus_sections_read_line(FILE *stream, char *line, size_t max)
+{
+    size_t length = 0;
+    int c;
+
+    while (((c = getc(stream)) != EOF) && (c != '\n') && (c != '\r')) {
+        if ((c == '\0') || (length == (max - 1))) {
+            line[0] = '\0';
+            return false;
+        }
+
+        line[length++] = (char)c;
+    }
+
+    if ((c == '\r') && ((c = getc(stream)) != '\n')) {
+        ungetc(c, stream);
+    }
+
+    line[length] = '\0';
+    return true;
+}
+
+static void torus_sections_blank_out(char *line, const char *invisible)
+{
+    while ((line = strstr(line, invisible)) != NULL) {
+        memset(line, ' ', strlen(invisible));
+    }
+}
+
 /* Passes inih one line, without the comment and without the indent, which it
  * would take for a continuation. */
 static char *torus_sections_next_line(char *buffer, int size, void *arg)
@@ -143,15 +172,14 @@ static char *torus_sections_next_line(char *buffer, int size, void *arg)
     char *text = line;
     bool whole;
 
-    if (!reader->ok || !fgets(line, sizeof(line), reader->stream)) {
+    if (!reader->ok || feof(reader->stream) || ferror(reader->stream)) {
         return NULL;
     }
 
     ++reader->line;
-    whole = (strchr(line, '\n') != NULL) || feof(reader->stream);
-    if (!strncmp(text, TORUS_SECTIONS_BOM, strlen(TORUS_SECTIONS_BOM))) {
-        text += strlen(TORUS_SECTIONS_BOM);
-    }
+    whole = torus_sections_read_line(reader->stream, line, sizeof(line));
+    torus_sections_blank_out(line, "\xef\xbb\xbf"); /* A byte order mark */
+    torus_sections_blank_out(line, "\xc2\xa0");     /* A no-break space */
 
     text[strcspn(text, ";#")] = '\0';
     text                      = torus_sections_trim(text);

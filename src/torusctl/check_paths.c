@@ -216,7 +216,7 @@ void torusctl_check_paths(torusctl_check_t *check)
     }
 
     if (survey.silent == 0) {
-        printf("ok     paths: all %u answer\n", survey.paths);
+        printf("ok     paths: %u of %u answer\n", survey.paths, survey.paths);
     } else {
         torusctl_check_fault(check, "paths: %u of %u do not answer",
                              survey.silent, survey.paths);

@@ -4,9 +4,9 @@
  */
 
 /*
- * Every port has the node's plain address, with the neighbour's as its peer:
- * launchers find it there, and ARP has a sender that the neighbour can route
- * to. The planes' addresses are on the loopback, where launchers do not look.
+ * Every port has the node's plain address, with the network's mask: launchers
+ * find it there, and ARP has a sender that the neighbour can route to. The
+ * planes' addresses are on the loopback, where launchers do not look.
  */
 
 #include "node.h"
@@ -31,10 +31,10 @@ bool torusctl_address_is_own(const torus_membership_t *membership,
            torus_membership_plain_address(membership, membership->node);
 }
 
-static int torusctl_address_add(int index, uint32_t address, uint32_t peer)
+static int torusctl_address_add(int index, uint32_t address, unsigned length)
 {
     struct ifaddrmsg header = {.ifa_family    = AF_INET,
-                               .ifa_prefixlen = 32,
+                               .ifa_prefixlen = length,
                                .ifa_scope = (index == TORUSCTL_LOOPBACK_INDEX)
                                                     ? RT_SCOPE_HOST
                                                     : RT_SCOPE_UNIVERSE,
@@ -45,7 +45,6 @@ static int torusctl_address_add(int index, uint32_t address, uint32_t peer)
     request = torusctl_netlink_begin(RTM_NEWADDR, NLM_F_CREATE | NLM_F_EXCL,
                                      &header, sizeof(header));
     torusctl_netlink_put_address(request, IFA_LOCAL, address);
-    torusctl_netlink_put_address(request, IFA_ADDRESS, peer);
     mnl_attr_put_u32(request, IFA_FLAGS, IFA_F_NOPREFIXROUTE);
     error = torusctl_netlink_send(request);
     return torusctl_report((error == -EEXIST) ? 0 : error, "add the address %s",
@@ -89,20 +88,18 @@ static bool torusctl_neighbor_is_ours(const struct nlmsghdr *message,
 
     torusctl_netlink_get(message, sizeof(struct ndmsg), NDA_DST, &address,
                          sizeof(address));
-    return ((ntohl(address) ^ membership->network) >>
-            (32 - membership->prefix_length)) == 0;
+    return torus_membership_covers(membership, ntohl(address));
 }
 
 static int torusctl_port_install(const torusctl_node_t *node, unsigned port)
 {
     const torus_membership_t *membership = &node->record.membership;
-    unsigned neighbor                    = torusctl_node_neighbor(node, port);
     int index                            = node->links[port].index;
 
     return torusctl_address_add(
                    index,
                    torus_membership_plain_address(membership, membership->node),
-                   torus_membership_plain_address(membership, neighbor)) ||
+                   membership->prefix_length) ||
            torusctl_settings_install(membership->ports[port]) ||
            (torusctl_settings_filter_sources() &&
             torusctl_dead_end_add(membership, index));
@@ -134,7 +131,7 @@ int torusctl_refresh(torusctl_node_t *node, const uint8_t *dead)
     /* Plane 0 comes last: its address tells ranks that the node has joined. */
     for (plane = 2 * membership->shape.ndims; plane-- > 0;) {
         address = torus_membership_address(membership, membership->node, plane);
-        if (torusctl_address_add(TORUSCTL_LOOPBACK_INDEX, address, address)) {
+        if (torusctl_address_add(TORUSCTL_LOOPBACK_INDEX, address, 32)) {
             return TORUSCTL_EXIT_FAILED;
         }
     }

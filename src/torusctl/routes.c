@@ -284,6 +284,20 @@ int torusctl_routes_remove(void)
     return torusctl_routes_keep_only(NULL);
 }
 
+/* Whether the kernel made it for a member's addresses. */
+static bool torusctl_route_is_implied(const torusctl_route_t *route,
+                                      const torus_membership_t *member)
+{
+    if (member == NULL) {
+        return false;
+    } else if (route->type == RTN_BROADCAST) {
+        return torus_membership_covers(member, route->dest);
+    }
+
+    return (route->type == RTN_LOCAL) &&
+           torusctl_address_is_own(member, route->dest);
+}
+
 static int torusctl_routes_find_collision(const struct nlmsghdr *message,
                                           void *arg)
 {
@@ -294,8 +308,7 @@ static int torusctl_routes_find_collision(const struct nlmsghdr *message,
 
     if (torusctl_route_parse(message, &route) ||
         (route.length < TORUSCTL_ROUTE_MIN_COLLIDING_LENGTH) ||
-        ((route.type == RTN_LOCAL) && (search->present != NULL) &&
-         torusctl_address_is_own(search->present, route.dest))) {
+        torusctl_route_is_implied(&route, search->present)) {
         return MNL_CB_OK;
     }
 

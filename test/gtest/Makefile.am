@@ -10,9 +10,11 @@ TESTS          = $(check_PROGRAMS)
 
 check_PROGRAMS += test_topology
 test_topology_SOURCES = \
+	topology/test_fabric_file.cc \
 	topology/test_route.cc \
 	topology/test_shape.cc
 test_topology_LDADD = \
+	$(top_builddir)/src/topology/libtopology_tools.la \
 	$(top_builddir)/src/topology/libtopology.la \
 	$(GTEST_LIBS) -lgtest_main
 

@@ -4,6 +4,7 @@
  */
 
 #include <topology/route.h>
+#include <topology/steer.h>
 
 #include <gtest/gtest.h>
 
@@ -94,16 +95,29 @@ std::vector<torus_nic_path_t> paths(const torus_shape_t &shape, unsigned source,
     return list;
 }
 
-/* By breadth-first search, so that it owes nothing to the routing rule. */
-unsigned distance(const torus_shape_t &shape, unsigned source, unsigned dest)
+bool is_dead(const torus_shape_t &shape, const std::vector<uint8_t> &dead,
+             unsigned node, unsigned port)
+{
+    int next = torus_shape_neighbor(&shape, node, port);
+
+    return (next < 0) ||
+           (!dead.empty() &&
+            (((dead[node] >> port) | (dead[next] >> (port ^ 1))) & 1));
+}
+
+/* By breadth-first search, so that it owes nothing to the routing rule; 0 for a
+ * node that is cut off. */
+unsigned distance(const torus_shape_t &shape, unsigned source, unsigned dest,
+                  const std::vector<uint8_t> &dead = {})
 {
     std::map<unsigned, unsigned> hops = {{source, 0}};
     std::vector<unsigned> queue       = {source};
 
-    for (size_t i = 0; hops.count(dest) == 0; ++i) {
+    for (size_t i = 0; (i < queue.size()) && (hops.count(dest) == 0); ++i) {
         for (unsigned port = 0; port < TORUS_MAX_PORTS; ++port) {
             int next = torus_shape_neighbor(&shape, queue[i], port);
-            if ((next >= 0) && hops.emplace(next, hops[queue[i]] + 1).second) {
+            if (!is_dead(shape, dead, queue[i], port) &&
+                hops.emplace(next, hops[queue[i]] + 1).second) {
                 queue.push_back(next);
             }
         }
@@ -215,5 +229,32 @@ TEST(route, first_paths_load_the_cables_evenly)
     /* These have an odd number of flows to share between two cables. */
     for (const char *dims : {"6", "6x6", "3x2", "3x2x2"}) {
         EXPECT_LE(imbalance(make_shape(dims)), 1.34) << dims;
+    }
+}
+
+TEST(steer, every_hop_is_on_a_shortest_live_path)
+{
+    for (const torus_shape_t &shape : all_shapes()) {
+        unsigned nodes = torus_shape_nodes(&shape);
+        std::vector<uint8_t> dead(nodes), ports(nodes);
+
+        for (unsigned node = 1; node < nodes; node += 3) {
+            dead[node] = 1u << ((node / 3) % (2 * shape.ndims));
+        }
+
+        for_each_pair(shape, [&](unsigned source, unsigned dest) {
+            unsigned hops = distance(shape, source, dest, dead);
+            ASSERT_EQ(0,
+                      torus_steer(&shape, source, dead.data(), ports.data()));
+            EXPECT_EQ(TORUS_STEER_NO_PORT, ports[source]);
+            if (hops == 0) {
+                EXPECT_EQ(paths(shape, source, dest)[0].port, ports[dest]);
+                return;
+            }
+
+            unsigned next = torus_shape_neighbor(&shape, source, ports[dest]);
+            ASSERT_FALSE(is_dead(shape, dead, source, ports[dest]));
+            EXPECT_EQ(hops - 1, distance(shape, next, dest, dead));
+        });
     }
 }
