@@ -147,7 +147,10 @@ static bool torusctl_check_transit(torusctl_check_t *check, int fd,
                                 1);
     if (forwards == 0) {
         check->ports[port].ends_transit = true;
-        torusctl_check_blame_firewall(check, neighbor);
+        if (!check->ports[port ^ 1].ends_transit ||
+            (torusctl_node_neighbor(&check->node, port ^ 1) != neighbor)) {
+            torusctl_check_blame_firewall(check, neighbor);
+        }
     }
 
     return !beyond || (forwards != 1);

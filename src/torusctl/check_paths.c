@@ -60,6 +60,17 @@ static void torusctl_survey_collect(torusctl_survey_t *survey)
     }
 }
 
+/* Echoes for a dead cable would only queue up, slowly, behind its ARP. */
+static bool torusctl_survey_can_leave(const torusctl_survey_t *survey,
+                                      unsigned dest, unsigned plane)
+{
+    const torus_membership_t *membership = survey->membership;
+    unsigned port = torus_route_port(&membership->shape, plane,
+                                     membership->node, dest);
+
+    return survey->check->ports[port].plate.is_alive;
+}
+
 /* Each round has the replies come back in another plane, so that a fault on
  * the way back is not taken for one on the way out. */
 static void torusctl_survey_round(torusctl_survey_t *survey, unsigned round)
@@ -75,7 +86,8 @@ static void torusctl_survey_round(torusctl_survey_t *survey, unsigned round)
     for (dest = 0; dest < survey->nodes; ++dest) {
         known = &survey->dests[dest];
         for (plane = 0; plane < planes; ++plane) {
-            if (known->planes & ~known->answered & (1u << plane)) {
+            if ((known->planes & ~known->answered & (1u << plane)) &&
+                torusctl_survey_can_leave(survey, dest, plane)) {
                 torusctl_echo_send(survey->check->echo_fd, source,
                                    torus_membership_address(membership, dest,
                                                             plane),

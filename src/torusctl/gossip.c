@@ -82,11 +82,15 @@ static bool torusctl_gossip_merge(torusctl_gossip_t *gossip,
     if ((node >= torusctl_gossip_nodes(gossip)) ||
         (version < gossip->versions[node])) {
         return false;
-    } else if (node == gossip->node->record.membership.node) {
+    }
+
+    if (node == gossip->node->record.membership.node) {
         /* An earlier watcher here may have said it: outbid what is wrong. */
         gossip->versions[node] = version + (report->dead != gossip->dead[node]);
         return report->dead != gossip->dead[node];
-    } else if (version == gossip->versions[node]) {
+    }
+
+    if (version == gossip->versions[node]) {
         return false;
     }
 

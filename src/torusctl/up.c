@@ -98,8 +98,9 @@ static int torusctl_up_replace(torusctl_node_t *node, torusctl_node_t *present)
         return torusctl_join(node);
     } else if ((held->file_id == wanted->file_id) &&
                (held->node == wanted->node)) {
+        /* The new date on the record tells a watcher to steer again. */
         node->record = present->record;
-        return torusctl_rejoin(node);
+        return torusctl_rejoin(node) || torusctl_node_save(node);
     } else if (torusctl_leave(present) || torusctl_join(node)) {
         torusctl_join(present);
         return TORUSCTL_EXIT_FAILED;

@@ -15,7 +15,9 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* A silent cable is dead in half a second, before TCP's third resend, and a
@@ -25,6 +27,10 @@
 
 /* Repeats the reports, for those lost and for new watchers. */
 #define TORUSCTL_WATCH_GOSSIP_TICKS 10
+
+/* Changes to interfaces, to their addresses and to their sysctls. */
+#define TORUSCTL_WATCH_EVENTS \
+    (RTMGRP_LINK | RTMGRP_IPV4_IFADDR | (1u << (RTNLGRP_IPV4_NETCONF - 1)))
 
 
 enum {
@@ -42,26 +48,37 @@ typedef struct {
     struct mnl_socket *link_events;
     struct pollfd sources[TORUSCTL_WATCH_SOURCES];
     unsigned unanswered[TORUS_MAX_PORTS];
+    int indexes[TORUS_MAX_PORTS]; /* Of the interfaces last set up */
+    struct timespec record_date;
     unsigned ticks;
     bool is_stale; /* The kernel's routes may not be the right ones */
 } torusctl_watch_t;
 
 
-static bool torusctl_watch_is_member(const torusctl_node_t *node)
+static bool torusctl_watch_is_member(torusctl_watch_t *watch)
 {
+    const torus_membership_t *membership = &watch->node->record.membership;
     torus_record_t record;
+    struct stat status;
     int fd = torus_record_open(&record);
 
     if (fd < 0) {
         return false;
     }
 
+    /* Another "up" has put the static routes back. */
+    if (!fstat(fd, &status) && memcmp(&status.st_mtim, &watch->record_date,
+                                      sizeof(status.st_mtim)) != 0) {
+        watch->record_date = status.st_mtim;
+        watch->is_stale    = true;
+    }
+
     close(fd);
-    return (record.membership.file_id == node->record.membership.file_id) &&
-           (record.membership.node == node->record.membership.node);
+    return (record.membership.file_id == membership->file_id) &&
+           (record.membership.node == membership->node);
 }
 
-static int torusctl_watch_refresh(torusctl_node_t *node, const uint8_t *dead)
+static int torusctl_watch_refresh(torusctl_watch_t *watch, const uint8_t *dead)
 {
     int status, lock;
 
@@ -69,7 +86,8 @@ static int torusctl_watch_refresh(torusctl_node_t *node, const uint8_t *dead)
         return TORUSCTL_EXIT_FAILED;
     }
 
-    status = torusctl_watch_is_member(node) && torusctl_refresh(node, dead);
+    status = torusctl_watch_is_member(watch) &&
+             torusctl_refresh(watch->node, dead);
     close(lock);
     return status;
 }
@@ -89,16 +107,16 @@ static void torusctl_watch_read_links(torusctl_watch_t *watch)
     torusctl_link_t *links               = watch->node->links;
     unsigned port;
     char event;
-    int before;
 
+    /* What the events say does not matter, only that something changed. */
     while (recv(watch->sources[TORUSCTL_WATCH_LINKS].fd, &event, 1,
                 MSG_DONTWAIT) >= 0) {
     }
 
     torusctl_for_each_port(port, membership) {
-        before = links[port].index;
         if (!torusctl_link_query(membership->ports[port], &links[port]) &&
-            (links[port].index != before)) {
+            (links[port].index != watch->indexes[port])) {
+            watch->indexes[port] = links[port].index;
             torusctl_link_set_up(links[port].index, true);
         }
     }
@@ -191,13 +209,13 @@ static void torusctl_watch_loop(torusctl_watch_t *watch)
         /* At most one refresh a tick, however fast the news comes. One that
          * fails is tried again. */
         if (torusctl_now_ms() >= next_tick) {
-            if (!torusctl_watch_is_member(watch->node)) {
+            if (!torusctl_watch_is_member(watch)) {
                 puts("This node has left the torus.");
                 return;
             }
 
             watch->is_stale = watch->is_stale &&
-                              torusctl_watch_refresh(watch->node, gossip->dead);
+                              torusctl_watch_refresh(watch, gossip->dead);
             torusctl_watch_tick(watch);
             next_tick = torusctl_now_ms() + TORUSCTL_WATCH_TICK_MS;
         }
@@ -222,7 +240,8 @@ static int torusctl_watch_open(torusctl_watch_t *watch)
     watch->link_events = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
     if ((sources[TORUSCTL_WATCH_SIGNALS].fd < 0) ||
         (watch->link_events == NULL) ||
-        mnl_socket_bind(watch->link_events, RTMGRP_LINK, MNL_SOCKET_AUTOPID)) {
+        mnl_socket_bind(watch->link_events, TORUSCTL_WATCH_EVENTS,
+                        MNL_SOCKET_AUTOPID)) {
         return torusctl_error("cannot listen for events: %m");
     }
 
@@ -231,6 +250,10 @@ static int torusctl_watch_open(torusctl_watch_t *watch)
     sources[TORUSCTL_WATCH_ARP].fd    = torusctl_wire_open(ETH_P_ARP);
     for (i = 0; i < TORUSCTL_WATCH_SOURCES; ++i) {
         sources[i].events = POLLIN;
+    }
+
+    for (i = 0; i < TORUS_MAX_PORTS; ++i) {
+        watch->indexes[i] = watch->node->links[i].index;
     }
 
     return sources[TORUSCTL_WATCH_ARP].fd < 0;
@@ -253,7 +276,7 @@ int torusctl_watch(torusctl_node_t *node)
          * and go back to the static routes. */
         torusctl_gossip_report(&watch.gossip, 0);
         torusctl_gossip_send(&watch.gossip);
-        status = torusctl_watch_refresh(node, NULL);
+        status = torusctl_watch_refresh(&watch, NULL);
     }
 
     torusctl_gossip_cleanup(&watch.gossip);

@@ -172,8 +172,8 @@ dead_port() {
     answers n1 -I "$(address 1 1)" "$(address 2 0)"
 
     never arrives n1 n2 "$(address 2 1)"
-    on n1 ip route get "$(address 2 1)" >route 2>&1 || true
-    expect_no_match mgmt route
+    on n1 ip route get "$(address 2 1)" >output 2>&1 || true
+    expect_no_match mgmt output
 
     torus-lab mend "$2" "$3"
     up "$2"
@@ -212,9 +212,9 @@ status_needs_no_root() {
     need_public_build
     make_lab 2 --wrap no --hosts alpha,beta --no-up
     (umask 077 && up beta)
-    torus-lab run --user nobody beta torusctl status >status
-    expect_match '^beta \(1\) of the 2 torus \(line\)' status
-    expect_match '^-x +xm +up +9000 .* alpha \(0\)$' status
+    torus-lab run --user nobody beta torusctl status >output
+    expect_match '^beta \(1\) of the 2 torus \(line\)' output
+    expect_match '^-x +xm +up +9000 .* alpha \(0\)$' output
     expect_equal "$(torus-lab run --user nobody beta torusctl status --hosts)" \
         $'10.208.0.1\talpha\n10.208.0.2\tbeta'
     expect_failure 'needs root' torus-lab run --user nobody beta torusctl down
@@ -247,8 +247,8 @@ largest_torus() {
     up n0 large.ini
     on n0 torusctl status --hosts >hosts
     expect_match $'^10.208.128.0\tn32767$' hosts
-    on n0 ip route get 10.213.128.0 >route # The same node in plane 4
-    expect_match 'dev xm' route
+    on n0 ip route get 10.213.128.0 >output # The same node in plane 4
+    expect_match 'dev xm' output
     on n0 torusctl down
     expect_unchanged n0
 }
@@ -260,8 +260,10 @@ watch_steers() {
     torus-lab cut "$@" n1 xp
     eventually answers n0 n2
     eventually answers n1 n2
-    on n0 ip route get "$(address 2)" >route
-    expect_match 'dev xm' route
+    on n0 ip route get "$(address 2)" >output
+    expect_match 'dev xm' output
+    up n0
+    eventually answers n0 n2
 
     torus-lab mend n1 xp
     eventually sh -c "torus-lab run n0 ip route get $(address 2) | grep 'dev xp'"
@@ -302,6 +304,8 @@ watch_restores_a_replugged_port() {
     make_lab 2 --wrap no --watch
     on n0 ip link delete xp
     on n0 ip link add xp type veth peer name xm netns "torus.$TORUS_LAB.n1"
+    eventually on n0 torusctl check
+    on n0 ip address flush dev xp
     eventually on n0 torusctl check
 }
 
