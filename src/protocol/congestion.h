@@ -9,30 +9,47 @@
 /*
  * One path's window. It follows delay rather than loss, so that every path
  * keeps an equally short queue and a slow one holds little of the stream.
+ * Only the delay on the way out counts: were it the round trip's, traffic that
+ * comes the other way would shrink the window and leave our direction idle.
  * Each round trip is judged by its quickest sample, since a busy host can only
  * add to a sample.
  */
+
+#include "wire.h"
+
+#include <base/clock.h>
 
 #include <stdbool.h>
 #include <stdint.h>
 
 
+#define TORUS_CONGESTION_TICK (TORUS_WIRE_TICK_USEC * TORUS_USEC)
+
 typedef struct {
     uint32_t window;     /* Bytes that may be in flight */
     uint32_t round_left; /* Bytes to be accounted for before the next verdict */
     uint32_t base_rtt;   /* The quickest ever; this and the next three in ns */
-    uint32_t round_rtt;  /* The quickest of this round */
+    uint32_t round_queue; /* The shortest wait of this round */
+    uint32_t round_peak;  /* The longest */
     uint32_t smooth_rtt;
     uint32_t rtt_deviation;
-    bool starting; /* Doubling, until the first sign of a queue */
-    bool limited;  /* The window held the sender back in this round */
-    bool lost;     /* Packets were lost in this round */
+    uint16_t base_transit; /* What transit would be with no queue */
+    bool starting;         /* Doubling, until the first sign of a queue */
+    bool limited;          /* The window held the sender back in this round */
+    bool lost;             /* Packets were lost in this round */
 } torus_congestion_t;
 
 
 void torus_congestion_init(torus_congestion_t *congestion);
 
-void torus_congestion_sample(torus_congestion_t *congestion, uint64_t rtt);
+/* After all that was in flight has been given up. */
+void torus_congestion_restart(torus_congestion_t *congestion,
+                              uint32_t packet_size);
+
+/* The transit is a packet's time of arrival by the receiver's clock, less its
+ * time of sending by ours, in wrapping ticks. */
+void torus_congestion_sample(torus_congestion_t *congestion, uint64_t rtt,
+                             uint16_t transit);
 
 /* Accounts for bytes that have left the path, with in_flight still on it. */
 void torus_congestion_update(torus_congestion_t *congestion, uint32_t arrived,

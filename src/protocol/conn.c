@@ -113,7 +113,7 @@ void torus_conn_push(torus_conn_t *conn, uint64_t now)
     }
 
     torus_conn_send(conn, prompt ? 1 : conn->proto->nic->attr.max_burst, now);
-    if (prompt && (conn->rx.ack_due > now)) {
+    if (prompt && !conn->tx.bulk && (conn->rx.ack_due > now)) {
         /* The rest, if any, waits for an acknowledgement or a timer */
         torus_list_leave(&conn->ready);
     }

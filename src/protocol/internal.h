@@ -17,6 +17,9 @@
  * and that it keeps when the receiver is short of memory. */
 #define TORUS_WINDOW_ASSURED (256 * UCS_KBYTE)
 
+/* With more than this waiting, time on the wire outweighs extra hops. */
+#define TORUS_BULK_BYTES (32 * UCS_KBYTE)
+
 /* A path with this many unanswered probes is given no more data. */
 #define TORUS_STRIKES_SUSPECT 2
 

@@ -35,12 +35,17 @@ size_t torus_outbox_credit(const torus_outbox_t *outbox)
     return TORUS_OUTBOX_MAX_BYTES - ucs_min(queued, TORUS_OUTBOX_MAX_BYTES);
 }
 
+static bool torus_outbox_is_full(const torus_outbox_t *outbox)
+{
+    return (outbox->block_count >= TORUS_OUTBOX_MAX_BLOCKS) ||
+           (torus_outbox_credit(outbox) == 0);
+}
+
 bool torus_outbox_grow(torus_outbox_t *outbox)
 {
     torus_chunk_t *chunk;
 
-    if ((outbox->block_count >= TORUS_OUTBOX_MAX_BLOCKS) ||
-        (torus_outbox_credit(outbox) == 0)) {
+    if (torus_outbox_is_full(outbox)) {
         return false;
     }
 
@@ -59,14 +64,34 @@ bool torus_outbox_grow(torus_outbox_t *outbox)
     return true;
 }
 
+/* A chunk of its own size: a whole block for each prefix would make a message
+ * in flight cost 64 KiB. */
+static bool torus_outbox_add_prefix(torus_outbox_t *outbox, const void *prefix,
+                                    size_t length)
+{
+    torus_chunk_t *chunk = malloc(sizeof(*chunk) + length);
+
+    if (chunk == NULL) {
+        return false;
+    }
+
+    *chunk = (torus_chunk_t){.offset = outbox->end,
+                             .data   = memcpy(chunk + 1, prefix, length),
+                             .length = length,
+                             .kind   = TORUS_CHUNK_PREFIX};
+    ucs_queue_push(&outbox->chunks, &chunk->queue);
+    outbox->end += length;
+    ++outbox->block_count;
+    return true;
+}
+
 bool torus_outbox_lend(torus_outbox_t *outbox, const void *prefix,
                        size_t prefix_length, void *data, size_t length,
                        torus_lender_t *lender)
 {
-    void *buffer = torus_outbox_reserve(outbox, prefix_length);
     torus_chunk_t *chunk;
 
-    if (buffer == NULL) {
+    if ((outbox->open == NULL) && torus_outbox_is_full(outbox)) {
         return false;
     }
 
@@ -75,8 +100,10 @@ bool torus_outbox_lend(torus_outbox_t *outbox, const void *prefix,
         return false;
     }
 
-    memcpy(buffer, prefix, prefix_length);
-    torus_outbox_commit(outbox, prefix_length);
+    if (!torus_outbox_add_prefix(outbox, prefix, prefix_length)) {
+        free(chunk);
+        return false;
+    }
 
     *chunk = (torus_chunk_t){.offset = outbox->end,
                              .data   = data,
@@ -160,7 +187,9 @@ static void torus_outbox_release(torus_outbox_t *outbox, torus_chunk_t *chunk)
         return;
     }
 
-    if (chunk->kind == TORUS_CHUNK_COPY) {
+    if (chunk->kind == TORUS_CHUNK_PREFIX) {
+        --outbox->block_count;
+    } else if (chunk->kind == TORUS_CHUNK_COPY) {
         free(chunk->data);
     }
 

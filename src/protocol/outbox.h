@@ -33,6 +33,7 @@ typedef struct torus_lender {
 
 typedef enum {
     TORUS_CHUNK_BLOCK,    /* The data follows the chunk in one block */
+    TORUS_CHUNK_PREFIX,   /* The data follows the chunk on the heap */
     TORUS_CHUNK_BORROWED, /* The caller's */
     TORUS_CHUNK_COPY      /* A heap copy of what was borrowed */
 } torus_chunk_kind_t;
@@ -55,8 +56,8 @@ typedef struct {
     torus_chunk_t *open;   /* The block being filled, or NULL */
     uint64_t start;
     uint64_t end;
-    uint32_t room; /* In the open block */
-    uint32_t block_count;
+    uint32_t room;        /* In the open block */
+    uint32_t block_count; /* Prefixes count too */
 } torus_outbox_t;
 
 

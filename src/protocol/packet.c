@@ -50,7 +50,9 @@ unsigned torus_packet_acks(const torus_conn_t *conn, torus_wire_ack_t *acks,
                                                                   UINT16_MAX),
                                                .size    = run->size,
                                                .plane   = plane,
-                                               .has_run = run->has_run};
+                                               .has_run = run->has_run,
+                                               .arrival = run->arrival /
+                                                          TORUS_WIRE_TICK_USEC};
         }
     }
 
@@ -110,6 +112,10 @@ void torus_packet_send_control(torus_conn_t *conn, torus_path_t *path,
     torus_packet_header(conn, path, type, &header);
     if (type == TORUS_PACKET_PROBE) {
         header.number = path->next_number++;
+        if (path->strikes >= TORUS_STRIKES_SUSPECT) {
+            /* It may be the answers that are lost */
+            header.flags = TORUS_PACKET_FLAG_ACK_EVERYWHERE;
+        }
     } else if (type == TORUS_PACKET_KNOCK) {
         dest.slot = TORUS_NIC_VACANT_SLOT;
     }

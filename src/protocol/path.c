@@ -10,12 +10,18 @@
 /* Numbers start just below their wrap, so that every stream tests it. */
 #define TORUS_FIRST_NUMBER ((uint32_t)-1000)
 
+/* More streams than this overflow their port if their windows all double. */
+#define TORUS_CROWD_STREAMS 2
+
 /* Losses of long packets in a row that mean the path's MTU has shrunk. */
 #define TORUS_SIZE_DOUBTS_MAX 3
 
 /* The search for a size is repeated after this, doubling up to 10 s. */
 #define TORUS_SIZE_SEARCH_INTERVAL  (20 * TORUS_MSEC)
 #define TORUS_SIZE_SEARCH_DOUBLINGS 9
+
+/* Between searches on any two paths: one's result serves the others too. */
+#define TORUS_SIZE_SEARCH_GAP (2 * TORUS_MSEC)
 
 
 void torus_path_init(torus_path_t *path, const torus_nic_path_t *route,
@@ -52,11 +58,29 @@ void torus_path_set_bulk(torus_conn_t *conn, bool bulk)
     }
 }
 
+/* To the nearest packet, but one may always go. */
+static bool torus_path_is_full(const torus_path_t *path)
+{
+    return (path->in_flight > 0) &&
+           ((path->in_flight + (path->packet_size / 2U)) >=
+            path->congestion.window);
+}
+
 /* Equally full windows drain in equal times, whatever the paths' speeds. */
 static bool torus_path_is_emptier(const torus_path_t *a, const torus_path_t *b)
 {
     return ((uint64_t)a->in_flight * b->congestion.window) <
            ((uint64_t)b->in_flight * a->congestion.window);
+}
+
+/* A detour takes more cables from other streams than it adds to ours, so it
+ * is for a port that none of them needs. That is known only at a progress: by
+ * then the owner has started all the streams of an exchange. */
+static bool torus_path_may_detour(const torus_conn_t *conn,
+                                  const torus_path_t *path)
+{
+    return conn->tx.bulk && conn->proto->progressing &&
+           (conn->proto->port_demand[path->route.port] == 0);
 }
 
 torus_path_t *torus_path_choose(torus_conn_t *conn, unsigned busy)
@@ -69,14 +93,13 @@ torus_path_t *torus_path_choose(torus_conn_t *conn, unsigned busy)
             continue;
         }
 
-        /* A detour takes more cables from other streams than it adds to ours */
         if (have_live && torus_path_is_detour(conn, path) &&
-            (conn->proto->port_demand[path->route.port] > 0)) {
+            !torus_path_may_detour(conn, path)) {
             continue;
         }
 
         have_live = true;
-        if (path->in_flight >= path->congestion.window) {
+        if (torus_path_is_full(path)) {
             path->congestion.limited = true;
         } else if (!(busy & UCS_BIT(path->route.plane))) {
             if (!conn->tx.bulk) {
@@ -100,10 +123,19 @@ void torus_path_search_size(torus_conn_t *conn, torus_path_t *path,
     size_t max = ucs_min(conn->proto->nic->attr.max_packet, UINT16_MAX);
     unsigned i;
 
-    if ((path->packet_size >= max) || (now < path->size_search_due)) {
+    /* Most fabrics have one MTU. The first loss takes a wrong guess back. */
+    if (!path->size_tried && (conn->proto->usual_packet > path->packet_size)) {
+        path->packet_size = conn->proto->usual_packet;
+        path->size_doubts = TORUS_SIZE_DOUBTS_MAX - 1;
+        path->size_tried  = true;
+    }
+
+    if ((path->packet_size >= max) || (now < path->size_search_due) ||
+        (now < conn->proto->size_search_due)) {
         return;
     }
 
+    conn->proto->size_search_due = now + TORUS_SIZE_SEARCH_GAP;
     for (i = 0; i < ucs_static_array_size(usual_sizes); ++i) {
         if ((usual_sizes[i] > path->packet_size) && (usual_sizes[i] < max)) {
             torus_packet_send_control(conn, path, TORUS_PACKET_SIZE,
@@ -129,7 +161,7 @@ void torus_path_fail(torus_conn_t *conn, torus_path_t *path)
 {
     ++conn->proto->counters.path_failures;
     ucs_queue_splice(&conn->tx.lost, &path->flights);
-    torus_congestion_init(&path->congestion);
+    torus_congestion_restart(&path->congestion, path->packet_size);
     path->in_flight = 0;
     path->strikes   = ucs_max(path->strikes, TORUS_STRIKES_DOWN);
     torus_list_join(&conn->proto->ready, &conn->ready);
@@ -219,7 +251,8 @@ static uint32_t torus_path_retire_run(torus_conn_t *conn, torus_path_t *path,
 
     conn->tx.answered = ucs_max(conn->tx.answered, sent);
     if (timed && (now > (sent + delay))) {
-        torus_congestion_sample(&path->congestion, now - sent - delay);
+        torus_congestion_sample(&path->congestion, now - sent - delay,
+                                ack->arrival - (sent / TORUS_CONGESTION_TICK));
     }
 
     return total;
@@ -244,6 +277,10 @@ static void torus_path_acknowledge_run(torus_conn_t *conn, torus_path_t *path,
     path->acked_number = ack->last;
     path->strikes      = 0;
     path->clock_start  = now;
+    if (conn->proto->port_demand[path->route.port] > TORUS_CROWD_STREAMS) {
+        path->congestion.starting = false;
+    }
+
     if ((lost + arrived) > 0) {
         torus_congestion_update(&path->congestion, arrived, lost,
                                 path->in_flight, path->packet_size);
@@ -267,7 +304,9 @@ bool torus_path_acknowledge(torus_conn_t *conn, const torus_wire_ack_t *ack,
 
         if ((ack->size > path->packet_size) &&
             (ack->size <= conn->proto->nic->attr.max_packet)) {
-            path->packet_size = ack->size;
+            path->packet_size         = ack->size;
+            path->size_tried          = true;
+            conn->proto->usual_packet = ack->size;
         }
 
         if (ack->has_run &&

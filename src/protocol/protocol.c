@@ -72,7 +72,7 @@ void torus_proto_transmit(torus_proto_t *proto, uint64_t now)
     ucs_list_link_t ready;
     torus_conn_t *conn;
 
-    proto->progressing = false;
+    proto->progressing = true;
     ++proto->epoch;
 
     torus_list_take(&ready, &proto->ready);
@@ -86,6 +86,8 @@ void torus_proto_transmit(torus_proto_t *proto, uint64_t now)
             torus_packet_send_acks(conn, now);
         }
     }
+
+    proto->progressing = false;
 }
 
 uint64_t torus_proto_deadline(torus_proto_t *proto)

@@ -74,6 +74,7 @@ typedef struct {
     uint16_t packet_size;
     uint8_t size_searches;
     uint8_t size_doubts; /* Long packets lost since a full one arrived */
+    bool size_tried;     /* Has had more than the safe packet size */
     uint8_t strikes;     /* Unanswered probes */
 } torus_path_t;
 
@@ -155,6 +156,8 @@ struct torus_proto {
     uint64_t timer_due;
     uint64_t keepalive_due;
     uint64_t stranger_due; /* When a stranger may next be answered */
+    uint64_t size_search_due;
+    uint16_t usual_packet; /* The size that the latest search found, or 0 */
     unsigned inbox_blocks;
     unsigned port_demand[TORUS_NIC_MAX_PATHS]; /* Bulk streams that have a
                                                   shortest path by each port */

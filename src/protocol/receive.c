@@ -167,6 +167,10 @@ static void torus_conn_handle_feedback(torus_conn_t *conn,
     if (header->consumed > conn->tx.consumed) {
         conn->tx.consumed = header->consumed;
         torus_outbox_consume(&conn->tx.outbox, header->consumed);
+        if (conn->tx.bulk &&
+            ((conn->tx.outbox.end - header->consumed) <= TORUS_BULK_BYTES)) {
+            torus_path_set_bulk(conn, false);
+        }
     }
 
     conn->tx.limit = ucs_max(conn->tx.limit,
@@ -214,7 +218,8 @@ static void torus_conn_handle_packet(torus_conn_t *conn,
         break;
     case TORUS_PACKET_PROBE:
         torus_conn_record(conn, header, now);
-        conn->rx.ack_everywhere = true;
+        conn->rx.ack_everywhere |= !!(header->flags &
+                                      TORUS_PACKET_FLAG_ACK_EVERYWHERE);
         torus_conn_ack_by(conn, 0);
         break;
     case TORUS_PACKET_SIZE:

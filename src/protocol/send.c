@@ -14,9 +14,6 @@
  * between chunks. */
 #define TORUS_BURST_MAX_IOV (4 * TORUS_BURST_MAX_PACKETS)
 
-/* With more than this waiting, time on the wire outweighs extra hops. */
-#define TORUS_BULK_BYTES (32 * UCS_KBYTE)
-
 /* The most sent on a path without asking for an acknowledgement. */
 #define TORUS_ACK_SPACING (256 * UCS_KBYTE)
 
@@ -245,9 +242,8 @@ void torus_conn_send(torus_conn_t *conn, size_t min_length, uint64_t now)
         }
     }
 
-    if (conn->tx.next == conn->tx.outbox.end) {
-        torus_path_set_bulk(conn, false);
-    } else if (!torus_list_is_linked(&conn->timed)) {
+    if ((conn->tx.next != conn->tx.outbox.end) &&
+        !torus_list_is_linked(&conn->timed)) {
         torus_conn_schedule(conn, now);
     }
 }

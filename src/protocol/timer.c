@@ -12,7 +12,10 @@
  */
 
 /* A queue can grow this long before the round trips show it. */
-#define TORUS_PATH_GRACE (15 * TORUS_MSEC)
+#define TORUS_PATH_GRACE (30 * TORUS_MSEC)
+
+/* One probe costs little, and finds a lost last packet behind long queues. */
+#define TORUS_FIRST_PROBE_MAX (10 * TORUS_MSEC)
 
 /* Probes slow down to this, which bounds the wait after a cable heals. */
 #define TORUS_PROBE_INTERVAL_MAX (250 * TORUS_MSEC)
@@ -33,7 +36,9 @@ static uint64_t torus_path_due(const torus_path_t *path)
     int backoff   = ucs_min(ucs_max(path->strikes - TORUS_STRIKES_DOWN, 0), 8);
     uint64_t wait = torus_congestion_patience(&path->congestion) << backoff;
 
-    return path->clock_start + ucs_min(wait, TORUS_PROBE_INTERVAL_MAX);
+    return path->clock_start +
+           ucs_min(wait, (path->strikes == 0) ? TORUS_FIRST_PROBE_MAX
+                                              : TORUS_PROBE_INTERVAL_MAX);
 }
 
 static bool torus_path_is_timed(const torus_path_t *path)

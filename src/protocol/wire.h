@@ -21,12 +21,13 @@
 
 #define TORUS_WIRE_VERSION     1
 #define TORUS_WIRE_WINDOW_UNIT 1024
+#define TORUS_WIRE_TICK_USEC   16
 #define TORUS_WIRE_ANY_PLANE   0xf
 
 
 typedef enum {
     TORUS_PACKET_DATA,    /* Numbered; carries bytes of the stream */
-    TORUS_PACKET_PROBE,   /* Numbered; asks for an answer on every path */
+    TORUS_PACKET_PROBE,   /* Numbered; asks for an answer at once */
     TORUS_PACKET_ACK,     /* Carries only acknowledgements */
     TORUS_PACKET_SIZE,    /* Padded, to learn whether its size passes */
     TORUS_PACKET_KNOCK,   /* Sent to the vacant slot, to be refused */
@@ -37,7 +38,8 @@ typedef enum {
 
 
 enum {
-    TORUS_PACKET_FLAG_ACK_NOW = 1
+    TORUS_PACKET_FLAG_ACK_NOW        = 1,
+    TORUS_PACKET_FLAG_ACK_EVERYWHERE = 2 /* Answer this probe on every path */
 };
 
 
@@ -67,8 +69,8 @@ typedef struct __attribute__((packed)) {
     uint16_t delay; /* Microseconds since the last one came */
     uint16_t size;  /* The longest SIZE packet since the previous report */
     uint8_t plane;
-    uint8_t has_run; /* Zero until a numbered packet has come */
-    uint16_t reserved;
+    uint8_t has_run;  /* Zero until a numbered packet has come */
+    uint16_t arrival; /* Of the last one, in wrapping ticks */
 } torus_wire_ack_t;
 
 
