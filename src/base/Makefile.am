@@ -1,5 +1,18 @@
-noinst_HEADERS = \
+AM_CPPFLAGS = $(BASE_CPPFLAGS) $(UCX_CPPFLAGS)
+AM_CFLAGS   = $(BASE_CFLAGS)
+
+noinst_LTLIBRARIES = libbase.la
+
+libbase_la_SOURCES = \
 	clock.h \
 	list.h \
+	lock.c \
+	lock.h \
 	peer_end.h \
-	pool.h
+	pool.h \
+	record.h \
+	service.c \
+	service.h \
+	shared.c \
+	shared.h \
+	thread.h
