@@ -5,6 +5,8 @@ SUBDIRS = \
 	src/base \
 	src/nic \
 	src/protocol \
+	src/local \
+	src/uct/torus \
 	src/preload \
 	src/torusctl \
 	test/sim \

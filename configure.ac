@@ -41,6 +41,8 @@ AC_CONFIG_FILES([
     src/base/Makefile
     src/nic/Makefile
     src/protocol/Makefile
+    src/local/Makefile
+    src/uct/torus/Makefile
     src/preload/Makefile
     src/torusctl/Makefile
     test/sim/Makefile

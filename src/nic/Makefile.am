@@ -3,7 +3,7 @@ AM_CFLAGS   = $(BASE_CFLAGS)
 
 noinst_HEADERS = torus_nic.h
 
-noinst_LTLIBRARIES = libemu.la
+noinst_LTLIBRARIES = libemu.la libudp.la
 
 libemu_la_SOURCES = \
 	emu/emu.c \
@@ -18,3 +18,7 @@ libemu_la_SOURCES = \
 	emu/emu_simulated.c \
 	emu/emu_socket.c \
 	emu/emu_traffic.c
+
+libudp_la_SOURCES = \
+	udp/udp.c \
+	udp/udp.h

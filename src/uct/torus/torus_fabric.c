@@ -1,0 +1,408 @@
+/**
+ * Copyright (c) 2027, the ucx-torus authors.
+ * SPDX-License-Identifier: BSD-3-Clause
+ */
+
+/* The fabric device: records through the protocol of src/protocol. */
+
+#include "torus_progress.h"
+#include "torus_stream.h"
+
+#include <nic/udp/udp.h>
+
+#include <inttypes.h>
+#include <poll.h>
+#include <unistd.h>
+
+/* Two of these without a poll, and the service thread answers for us, well
+ * before a sender gives a path up. */
+#define UCT_TORUS_FABRIC_PERIOD (2 * TORUS_MSEC)
+
+/* After this long without traffic the NIC is polled only once in so many
+ * calls, so that its system call does not slow the local device down. */
+#define UCT_TORUS_FABRIC_IDLE_TIME  (10 * TORUS_MSEC)
+#define UCT_TORUS_FABRIC_IDLE_SKIPS 127
+
+/* The longest burst whose writes all leave at once, if the application has
+ * been seen to compute after it. */
+#define UCT_TORUS_FABRIC_MAX_PROMPT 8
+
+
+static torus_nic_addr_t uct_torus_nic_addr(uint64_t place)
+{
+    return (torus_nic_addr_t){.node = place >> 16, .slot = place};
+}
+
+static uint64_t uct_torus_nic_place(torus_nic_addr_t addr)
+{
+    return ((uint64_t)addr.node << 16) | addr.slot;
+}
+
+static torus_conn_t *uct_torus_conn_lookup(torus_proto_t *proto, uint64_t token,
+                                           const torus_nic_addr_t *addr)
+{
+    uct_torus_iface_t *iface = ucs_container_of(proto, uct_torus_iface_t,
+                                                proto);
+    uct_torus_peer_t *peer   = NULL;
+
+    if (addr == NULL) {
+        peer = uct_torus_peer_find(iface, token);
+    } else {
+        uct_torus_peer_get(iface, token, uct_torus_nic_place(*addr), &peer);
+    }
+
+    return (peer != NULL) ? &peer->conn : NULL;
+}
+
+static void uct_torus_conn_ended(torus_conn_t *conn)
+{
+    uct_torus_peer_ended(uct_torus_conn_peer(conn), conn->end,
+                         conn->tx.consumed);
+}
+
+static const torus_proto_callbacks_t uct_torus_proto_callbacks = {
+        .lookup  = uct_torus_conn_lookup,
+        .deliver = uct_torus_stream_deliver,
+        .ended   = uct_torus_conn_ended};
+
+/* Holding writes back pays only if a progress follows them soon. So when the
+ * service thread has to send a short burst, let that many leave at once; and
+ * stop when the application is seen to send longer ones. */
+static void uct_torus_fabric_learn(torus_proto_t *proto, int by_service)
+{
+    const torus_conn_t *conn;
+
+    if (ucs_list_is_empty(&proto->ready)) {
+        return;
+    }
+
+    conn = ucs_list_head(&proto->ready, torus_conn_t, ready);
+    if (conn->tx.epoch != proto->epoch) {
+        return;
+    }
+
+    if (conn->tx.writes > UCT_TORUS_FABRIC_MAX_PROMPT) {
+        proto->prompt_writes = 1;
+    } else if (by_service) {
+        proto->prompt_writes = ucs_max(proto->prompt_writes, conn->tx.writes);
+    }
+}
+
+static unsigned uct_torus_fabric_receive(uct_torus_iface_t *iface, uint64_t now)
+{
+    torus_proto_t *proto = &iface->proto;
+
+    /* What was held back should not also wait for a poll */
+    if (!ucs_list_is_empty(&proto->ready)) {
+        torus_proto_transmit(proto, now);
+    }
+
+    proto->paused = uct_torus_backlog_is_full(iface);
+    return torus_proto_receive(proto, now);
+}
+
+static unsigned uct_torus_fabric_poll(uct_torus_iface_t *iface)
+{
+    uint64_t now      = torus_clock_now();
+    uint64_t messages = iface->counters.rx_messages;
+    unsigned events;
+
+    if (torus_service_wants_attention(&iface->client)) {
+        torus_service_attend(&iface->client);
+        uct_torus_peers_reap(iface, now);
+    }
+
+    uct_torus_fabric_learn(&iface->proto, 0);
+    events = uct_torus_fabric_receive(iface, now);
+    if ((iface->counters.rx_messages != messages) ||
+        (iface->skipped_polls == UINT_MAX)) {
+        iface->last_traffic = now;
+    }
+
+    iface->skipped_polls = (now >
+                            (iface->last_traffic + UCT_TORUS_FABRIC_IDLE_TIME))
+                                   ? 0
+                                   : UCT_TORUS_FABRIC_IDLE_SKIPS;
+    return ucs_max(events, iface->counters.rx_messages - messages);
+}
+
+static unsigned uct_torus_fabric_progress(uct_iface_h tl_iface)
+{
+    uct_torus_iface_t *iface = uct_torus_iface(tl_iface);
+    unsigned count           = 0;
+
+    if (!uct_torus_progress_begin(iface, &count)) {
+        return 0;
+    }
+
+    torus_service_polled(&iface->client);
+    if ((iface->skipped_polls >= UCT_TORUS_FABRIC_IDLE_SKIPS) ||
+        torus_service_wants_attention(&iface->client)) {
+        count += uct_torus_fabric_poll(iface);
+    } else {
+        ++iface->skipped_polls;
+    }
+
+    count += uct_torus_progress_chores(iface);
+    torus_proto_transmit(&iface->proto, ucs_list_is_empty(&iface->proto.ready)
+                                                ? 0
+                                                : torus_clock_now());
+    return uct_torus_progress_end(iface, count);
+}
+
+/* When to progress next, with the NIC's descriptor set to tell of packets. */
+static uint64_t uct_torus_fabric_deadline(uct_torus_iface_t *iface,
+                                          uint64_t now)
+{
+    torus_nic_t *nic = iface->proto.nic;
+    uint64_t due     = nic->ops->arm(nic, now);
+
+    return ucs_min(due, torus_proto_deadline(&iface->proto));
+}
+
+static uint64_t uct_torus_fabric_serve(uct_torus_iface_t *iface, uint64_t now)
+{
+    unsigned count;
+
+    uct_torus_fabric_learn(&iface->proto, !iface->awaiting);
+    uct_torus_fabric_receive(iface, now);
+    count = uct_torus_iface_pump(iface);
+    torus_proto_transmit(&iface->proto, torus_clock_now());
+    return ((count > 0) || iface->awaiting)
+                   ? now
+                   : uct_torus_fabric_deadline(iface, now);
+}
+
+static int uct_torus_fabric_arm(uct_torus_iface_t *iface, int drain)
+{
+    uint64_t now, due;
+
+    /* The service thread has just armed the NIC, and keeps the time itself */
+    if (!drain) {
+        return 1;
+    }
+
+    now = torus_clock_now();
+    torus_proto_transmit(&iface->proto, now);
+    due                  = uct_torus_fabric_deadline(iface, now);
+    iface->skipped_polls = UCT_TORUS_FABRIC_IDLE_SKIPS;
+    if (due < (now + UCT_TORUS_FABRIC_PERIOD)) {
+        torus_service_hurry(&iface->client);
+    } else if (due != TORUS_NEVER) {
+        torus_service_expect(&iface->client);
+    }
+
+    return due > now;
+}
+
+static ucs_status_t uct_torus_fabric_peer_init(uct_torus_peer_t *peer,
+                                               uint64_t place)
+{
+    return torus_conn_init(&peer->conn, &peer->iface->proto, peer->token,
+                           uct_torus_nic_addr(place))
+                   ? UCS_OK
+                   : UCS_ERR_UNREACHABLE;
+}
+
+static void uct_torus_fabric_peer_cleanup(uct_torus_peer_t *peer)
+{
+    torus_conn_cleanup(&peer->conn);
+    ucs_free(peer->partial.buffer);
+}
+
+static int uct_torus_fabric_peer_in_use(uct_torus_peer_t *peer)
+{
+    return torus_list_is_linked(&peer->conn.open) ||
+           (peer->conn.tx.outbox.end > 0);
+}
+
+static void uct_torus_fabric_peer_check(uct_torus_peer_t *peer)
+{
+    torus_conn_check(&peer->conn, torus_clock_now());
+    peer->iface->skipped_polls = UINT_MAX;
+    torus_service_expect(&peer->iface->client);
+}
+
+static void uct_torus_fabric_peer_abort(uct_torus_peer_t *peer)
+{
+    torus_conn_abort(&peer->conn);
+}
+
+static void uct_torus_fabric_peer_detach(uct_torus_peer_t *peer)
+{
+    torus_conn_detach(&peer->conn);
+    if (peer->conn.aborting) {
+        peer->gate |= UCT_TORUS_PEER_ENDED;
+    }
+}
+
+static int uct_torus_fabric_peer_nudge(uct_torus_peer_t *peer)
+{
+    /* Its service thread watches its NIC */
+    return 0;
+}
+
+static void uct_torus_fabric_peer_describe(uct_torus_peer_t *peer,
+                                           ucs_string_buffer_t *text)
+{
+    char here[UCT_TORUS_NODE_NAME_MAX], there[UCT_TORUS_NODE_NAME_MAX];
+    torus_nic_t *nic = peer->iface->proto.nic;
+
+    nic->ops->node_name(nic, nic->attr.addr.node, here, sizeof(here));
+    nic->ops->node_name(nic, peer->conn.addr.node, there, sizeof(there));
+    ucs_string_buffer_appendf(text, "from node %s to node %s", here, there);
+}
+
+static void uct_torus_fabric_describe(uct_torus_iface_t *iface,
+                                      ucs_string_buffer_t *report)
+{
+    const torus_proto_counters_t *counters = &iface->proto.counters;
+    char node[TORUS_SHAPE_TEXT_MAX];
+
+    ucs_string_buffer_appendf(report,
+                              " node=%s tx_packets=%" PRIu64
+                              " rx_packets=%" PRIu64 " resent_bytes=%" PRIu64
+                              " dropped_packets=%" PRIu64
+                              " path_failures=%" PRIu64,
+                              torus_shape_format_node(&iface->shape,
+                                                      iface->device_addr.node,
+                                                      node),
+                              counters->tx_packets, counters->rx_packets,
+                              counters->resent_bytes, counters->dropped_packets,
+                              counters->path_failures);
+}
+
+static int uct_torus_fabric_reaches(const uct_torus_iface_t *iface,
+                                    const uct_torus_iface_addr_t *addr)
+{
+    return 1;
+}
+
+static int uct_torus_fabric_present(const uct_torus_md_t *md)
+{
+    torus_membership_t membership;
+
+    return (md->node.emu != NULL) || (torus_membership_read(&membership) == 0);
+}
+
+static int uct_torus_fabric_open_nic(uct_torus_iface_t *iface,
+                                     torus_nic_t **nic_p)
+{
+    torus_emu_t *emu = iface->md->node.emu;
+    torus_membership_t membership;
+    int error;
+
+    if (emu != NULL) {
+        iface->shape = *torus_emu_shape(emu);
+        return torus_emu_nic_open(emu, iface->seat->index, nic_p);
+    }
+
+    error = torus_membership_read(&membership);
+    if (error != 0) {
+        return error;
+    }
+
+    iface->shape = membership.shape;
+    return torus_udp_open(&membership, nic_p);
+}
+
+static ucs_status_t
+uct_torus_fabric_open(uct_torus_iface_t *iface,
+                      const uct_torus_iface_config_t *config)
+{
+    torus_nic_t *nic;
+    int error;
+
+    error = uct_torus_fabric_open_nic(iface, &nic);
+    if (error != 0) {
+        ucs_error("torus: cannot open the fabric device: %s", strerror(-error));
+        return UCS_ERR_NO_DEVICE;
+    }
+
+    torus_proto_init(&iface->proto, nic, &uct_torus_proto_callbacks,
+                     iface->addr.token, uct_torus_config_time(config->timeout));
+    iface->linger        = uct_torus_config_time(config->linger);
+    iface->perf          = (uct_torus_perf_t){.latency       = nic->attr.latency,
+                                              .overhead      = nic->attr.overhead,
+                                              .am_bandwidth  = nic->attr.bandwidth,
+                                              .rma_bandwidth = nic->attr.bandwidth};
+    iface->addr.place    = uct_torus_nic_place(nic->attr.addr);
+    iface->device_addr   = (uct_torus_device_addr_t){nic->attr.fabric_id,
+                                                     nic->attr.addr.node};
+    iface->wake_fd       = nic->attr.fd;
+    iface->client.fd     = nic->attr.fd;
+    iface->client.period = UCT_TORUS_FABRIC_PERIOD;
+    return UCS_OK;
+}
+
+/* Waits for as long as peers keep taking our bytes, and the linger time more.
+ */
+static void uct_torus_fabric_leave(uct_torus_iface_t *iface)
+{
+    torus_proto_t *proto = &iface->proto;
+    struct pollfd news   = {.fd = proto->nic->attr.fd, .events = POLLIN};
+    uint64_t now         = torus_clock_now();
+    uint64_t consumed = 0, give_up = now + iface->linger;
+    struct timespec timeout;
+    torus_conn_t *conn;
+    uint64_t total, due;
+
+    torus_proto_leave(proto, now);
+    for (; !torus_proto_has_left(proto) && (now < give_up);
+         now = torus_clock_now()) {
+        due     = uct_torus_fabric_deadline(iface, now);
+        timeout = torus_clock_until(ucs_min(due, give_up), now);
+        ppoll(&news, 1, &timeout, NULL);
+
+        now = torus_clock_now();
+        torus_proto_receive(proto, now);
+        torus_proto_transmit(proto, now);
+
+        total = 0;
+        ucs_list_for_each(conn, &proto->open, open) {
+            total += conn->tx.consumed;
+        }
+
+        if (total != consumed) {
+            consumed = total;
+            give_up  = now + iface->linger;
+        }
+    }
+}
+
+static void uct_torus_fabric_close(uct_torus_iface_t *iface)
+{
+    torus_proto_cleanup(&iface->proto);
+    if (!iface->inherited) {
+        iface->proto.nic->ops->close(iface->proto.nic);
+    }
+}
+
+static void uct_torus_fabric_disown(uct_torus_iface_t *iface)
+{
+    close(iface->proto.nic->attr.fd);
+}
+
+const uct_torus_device_t uct_torus_fabric_device = {
+        .name          = "fabric",
+        .type          = UCT_DEVICE_TYPE_NET,
+        .peer_size     = sizeof(uct_torus_peer_t),
+        .progress      = uct_torus_fabric_progress,
+        .present       = uct_torus_fabric_present,
+        .open          = uct_torus_fabric_open,
+        .leave         = uct_torus_fabric_leave,
+        .close         = uct_torus_fabric_close,
+        .disown        = uct_torus_fabric_disown,
+        .reaches       = uct_torus_fabric_reaches,
+        .serve         = uct_torus_fabric_serve,
+        .arm           = uct_torus_fabric_arm,
+        .describe      = uct_torus_fabric_describe,
+        .peer_init     = uct_torus_fabric_peer_init,
+        .peer_cleanup  = uct_torus_fabric_peer_cleanup,
+        .peer_in_use   = uct_torus_fabric_peer_in_use,
+        .peer_check    = uct_torus_fabric_peer_check,
+        .peer_abort    = uct_torus_fabric_peer_abort,
+        .peer_detach   = uct_torus_fabric_peer_detach,
+        .peer_nudge    = uct_torus_fabric_peer_nudge,
+        .peer_describe = uct_torus_fabric_peer_describe,
+        .write_data    = uct_torus_stream_write_data};
