@@ -156,9 +156,8 @@ uct_torus_device_find(const uct_torus_md_t *md,
     const char *name;
     unsigned i;
 
-    if (!ucs_test_all_flags(params->field_mask,
-                            UCT_IFACE_PARAM_FIELD_OPEN_MODE |
-                                    UCT_IFACE_PARAM_FIELD_DEVICE) ||
+    /* ucx_perftest names the device without flagging that field */
+    if (!(params->field_mask & UCT_IFACE_PARAM_FIELD_OPEN_MODE) ||
         !(params->open_mode & UCT_IFACE_OPEN_MODE_DEVICE)) {
         ucs_error("a torus interface can be opened only on a device");
         return NULL;
