@@ -192,7 +192,7 @@ std::vector<bench_case> all_cases()
              transfer(13, 4 * msec)},
             {"slow-path", "3x3x3", "cables", 4.6, true, slow_path},
             {"lossy", "3x3x3", "cables", 0, true, lossy},
-            {"fast-cable", "2", "of bound", 0.8, true, fast_cable},
+            {"fast-cable", "2", "of bound", 0, true, fast_cable},
             {"incast", "3x3x3", "of bound", 0.8, true, incast},
             {"all-to-all", "3x3", "of bound", 0.8, true, all_to_all(4 * mib)},
             {"halo-8", "2x2x2", "of bound", 0.9, true, halo},

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 /* Small enough that dozens of senders can start on one cable at once. */
-#define TORUS_WINDOW_INITIAL (12 * UCS_KBYTE)
+#define TORUS_WINDOW_INITIAL (16 * UCS_KBYTE)
 
 /* Half the stream's window, so that one path cannot take all of it. */
 #define TORUS_WINDOW_MAX (4 * UCS_MBYTE)
@@ -30,8 +30,7 @@ void torus_congestion_init(torus_congestion_t *congestion)
 {
     *congestion = (torus_congestion_t){.window      = TORUS_WINDOW_INITIAL,
                                        .base_rtt    = UINT32_MAX,
-                                       .round_queue = UINT32_MAX,
-                                       .starting    = true};
+                                       .round_queue = UINT32_MAX};
 }
 
 void torus_congestion_restart(torus_congestion_t *congestion,
@@ -39,7 +38,6 @@ void torus_congestion_restart(torus_congestion_t *congestion,
 {
     congestion->window     = 2 * packet_size;
     congestion->round_left = 0;
-    congestion->starting   = true;
 }
 
 /* The wait on the way out lies between none and the whole round trip's. Moving
@@ -86,11 +84,6 @@ static uint64_t torus_congestion_verdict(torus_congestion_t *congestion,
                               ? 0
                               : congestion->round_queue;
 
-    if (congestion->lost ||
-        (congestion->round_peak > (TORUS_TARGET_DELAY / 2))) {
-        congestion->starting = false;
-    }
-
     if (queue > TORUS_TARGET_DELAY) {
         /* Half the way to the window that would meet the target */
         return (window + (window * TORUS_TARGET_DELAY / queue)) / 2;
@@ -108,9 +101,12 @@ static uint64_t torus_congestion_verdict(torus_congestion_t *congestion,
         return window;
     }
 
-    return window + (congestion->starting
-                             ? window
-                             : ((packet_size / 2) + (window / 16)));
+    if (!congestion->crowded &&
+        (congestion->round_peak < (TORUS_TARGET_DELAY / 3))) {
+        return 2 * window;
+    }
+
+    return window + (packet_size / 2) + (window / 16);
 }
 
 void torus_congestion_update(torus_congestion_t *congestion, uint32_t arrived,
@@ -128,8 +124,9 @@ void torus_congestion_update(torus_congestion_t *congestion, uint32_t arrived,
     window = torus_congestion_verdict(congestion, packet_size);
     window = ucs_max(window, packet_size);
 
-    congestion->window      = ucs_min(window, TORUS_WINDOW_MAX);
-    congestion->round_left  = in_flight;
+    congestion->window = ucs_min(window, TORUS_WINDOW_MAX);
+    /* Long enough to see what a larger window does */
+    congestion->round_left  = ucs_max(in_flight, congestion->window);
     congestion->round_queue = UINT32_MAX;
     congestion->round_peak  = 0;
     congestion->limited     = false;

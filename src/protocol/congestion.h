@@ -34,9 +34,9 @@ typedef struct {
     uint32_t smooth_rtt;
     uint32_t rtt_deviation;
     uint16_t base_transit; /* What transit would be with no queue */
-    bool starting;         /* Doubling, until the first sign of a queue */
     bool limited;          /* The window held the sender back in this round */
-    bool lost;             /* Packets were lost in this round */
+    bool crowded; /* Set by the owner: too many streams share it to double */
+    bool lost;    /* Packets were lost in this round */
 } torus_congestion_t;
 
 

@@ -274,13 +274,11 @@ static void torus_path_acknowledge_run(torus_conn_t *conn, torus_path_t *path,
     arrived = torus_path_retire_run(conn, path, ack, now);
 
     path->in_flight -= lost + arrived;
-    path->acked_number = ack->last;
-    path->strikes      = 0;
-    path->clock_start  = now;
-    if (conn->proto->port_demand[path->route.port] > TORUS_CROWD_STREAMS) {
-        path->congestion.starting = false;
-    }
-
+    path->acked_number       = ack->last;
+    path->strikes            = 0;
+    path->clock_start        = now;
+    path->congestion.crowded = conn->proto->port_demand[path->route.port] >
+                               TORUS_CROWD_STREAMS;
     if ((lost + arrived) > 0) {
         torus_congestion_update(&path->congestion, arrived, lost,
                                 path->in_flight, path->packet_size);

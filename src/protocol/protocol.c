@@ -81,6 +81,11 @@ void torus_proto_transmit(torus_proto_t *proto, uint64_t now)
             continue;
         }
 
+        /* Acknowledgements ride on a lone packet, and go ahead of bulk */
+        if (conn->tx.bulk && (conn->rx.ack_due <= now)) {
+            torus_packet_send_acks(conn, now);
+        }
+
         torus_conn_send(conn, 1, now);
         if (conn->rx.ack_due <= now) {
             torus_packet_send_acks(conn, now);

@@ -95,7 +95,7 @@ static int torus_emu_map(torus_emu_t *emu, const torus_shape_t *shape)
                 shared ? MAP_SHARED : (MAP_PRIVATE | MAP_ANONYMOUS), emu->fd,
                       0);
     if (base == MAP_FAILED) {
-        return -errno;
+        return -ENOMEM;
     }
 
     emu->header = (torus_emu_header_t *)base;

@@ -37,8 +37,7 @@ static unsigned torus_emu_live_walk(torus_emu_nic_t *nic,
         whole.delay += hop.delay;
     }
 
-    /* With nothing to wait for it stays due at 0, as the receiver's idea of
-     * now may be older than ours. */
+    /* With nothing to wait for it stays due at 0, and is read in place. */
     if ((whole.sent > 0) || (whole.delay > 0)) {
         header->due = MAX(MAX(header->due, now), whole.sent) + whole.delay;
     }
@@ -88,19 +87,20 @@ static unsigned torus_emu_live_poll(torus_nic_t *super,
                                     uint64_t now)
 {
     torus_emu_nic_t *nic = (torus_emu_nic_t *)super;
-    unsigned count       = torus_emu_nic_poll_held(nic, events, max, now);
+    unsigned count       = 0;
     torus_emu_parcel_t *parcel;
 
     torus_emu_inbox_release(nic);
     while ((count < max) && ((parcel = torus_emu_inbox_take(nic)) != NULL)) {
-        if (parcel->due <= now) {
+        if (parcel->due == 0) {
             events[count++] = torus_emu_parcel_event(parcel);
         } else {
             torus_emu_nic_hold(nic, torus_emu_parcel_clone(parcel));
         }
     }
 
-    return count;
+    return count +
+           torus_emu_nic_poll_held(nic, events + count, max - count, now);
 }
 
 static uint64_t torus_emu_live_arm(torus_nic_t *super, uint64_t now)
