@@ -33,6 +33,10 @@
 
 #include <ucs/sys/ptr_arith.h>
 
+/* Config tables point to it. In an older UCX the module must load without it,
+ * to say that it does not belong there. */
+#pragma weak ucs_config_doc_nop
+
 #define UCT_TORUS_SINCE_1_18(...) __VA_ARGS__
 #define UCT_TORUS_BEFORE_1_18(...)
 
