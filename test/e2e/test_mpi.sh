@@ -43,6 +43,7 @@ chosen_on_its_merits() {
 
 other_transports_still_run() {
     eval "$(torusctl env)"
+    export UCX_WARN_UNUSED_ENV_VARS=n # Of UCX_TORUS_REPORT
     UCX_TLS=sm,self passes mpirun -np 2 --mca pml ucx "$(test_program mpi_check)" --max 1M
     expect_no_match . "$UCX_TORUS_REPORT"
 }

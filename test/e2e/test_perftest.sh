@@ -4,11 +4,14 @@
 # apart.
 source "$(dirname "$0")/lib.sh"
 
-readonly ITERATIONS=300
+# More than any window in flight. Where both sides must share a core, each turn
+# of a latency test takes a time slice, so those are few.
+readonly STREAM_ITERATIONS=300 LATENCY_ITERATIONS=20
 
 # perftest DEVICE SIZE OPTION...
 perftest() {
-    local device=$1 size=$2 total=$((${2//,/+}))
+    local device=$1 size=$2 total=$((${2//,/+})) count=$STREAM_ITERATIONS
+    [[ $* != *_lat* ]] || count=$LATENCY_ITERATIONS
 
     if [[ $device == local ]]; then
         eval "$(torusctl env)"
@@ -19,15 +22,15 @@ perftest() {
         perftest_client=(env UCX_TORUS_NODE=2 "${ring[@]}")
     fi
 
-    perftest_pair -n "$ITERATIONS" -w 10 -f -v -s "$size" "${@:3}" | tee output
-    expect_match "^ *$ITERATIONS," output
+    perftest_pair -n "$count" -w 2 -f -v -s "$size" "${@:3}" | tee output
+    expect_match "^ *$count," output
     expect_no_match 'UCX +(WARN|ERROR)' output
-    expect_report "$device" tx_bytes+rx_bytes+direct_bytes -ge $((ITERATIONS * total))
+    expect_report "$device" tx_bytes+rx_bytes+direct_bytes -ge $((count * total))
 }
 
 # uct_case DEVICE TEST LAYOUT SIZE
 uct_case() {
-    test_case "$1 $2 $3 $4" 60 perftest "$1" "$4" -t "$2" -D "$3" -x torus -d "$1"
+    test_case "$1 $2 $3 $4" 20 perftest "$1" "$4" -t "$2" -D "$3" -x torus -d "$1"
 }
 
 uct_cases() {
@@ -49,7 +52,7 @@ uct_cases() {
 
 # ucp_case DEVICE TEST SIZE [OPTION...]
 ucp_case() {
-    test_case "$*" 60 perftest "$1" "$3" -t "$2" "${@:4}"
+    test_case "$*" 20 perftest "$1" "$3" -t "$2" "${@:4}"
 }
 
 ucp_cases() {
