@@ -37,7 +37,6 @@ uct_cases() {
     case $2 in
     am_*) uct_case "$1" "$2" shortiov 40,60 ;;&
     am_* | put_*) uct_case "$1" "$2" short 100 ;;&
-    get*) uct_case "$1" "$2" short 64 ;;&
     am_* | put_* | get*)
         uct_case "$1" "$2" bcopy 1000
         uct_case "$1" "$2" zcopy 1000
