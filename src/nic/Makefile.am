@@ -20,5 +20,8 @@ libemu_la_SOURCES = \
 	emu/emu_traffic.c
 
 libudp_la_SOURCES = \
+	udp/sender.c \
+	udp/sender.h \
+	udp/socket.h \
 	udp/udp.c \
 	udp/udp.h

@@ -4,16 +4,16 @@
  */
 
 #include "udp.h"
+#include "sender.h"
+#include "socket.h"
 
 #include <base/clock.h>
 #include <topology/route.h>
 
 #include <errno.h>
-#include <linux/errqueue.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
-#include <netinet/ip_icmp.h>
 #include <netinet/udp.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -32,9 +32,6 @@
 /* Datagrams in one receive call. Each may be a whole merged burst. */
 #define TORUS_UDP_BATCH  8
 #define TORUS_UDP_BUFFER 65536
-
-/* The most that a window holds; the kernel caps it at rmem_max or wmem_max. */
-#define TORUS_UDP_SOCKET_BUFFER (8 << 20)
 
 /* Refusals wait in the sockets' error queues, which are read this often. */
 #define TORUS_UDP_ERROR_INTERVAL (5 * TORUS_MSEC)
@@ -59,8 +56,8 @@ typedef struct {
 
     /* One for each plane, so that packets stuck at a dead port fill only that
      * plane's buffer. attr.fd receives for all. */
-    int senders[TORUS_NIC_MAX_PATHS];
-    bool cannot_segment[TORUS_NIC_MAX_PATHS];
+    torus_sender_t senders[TORUS_NIC_MAX_PATHS];
+    uint8_t turns[TORUS_NIC_MAX_PATHS]; /* Bare headers sent on each plane */
 
     unsigned batch; /* Datagrams to ask for next */
     uint64_t errors_due;
@@ -97,139 +94,26 @@ static void torus_udp_node_name(torus_nic_t *nic, unsigned node, char *name,
                                max);
 }
 
-/* Sends one datagram, which the kernel cuts every segment bytes unless 0. */
-static int torus_udp_send_datagram(int fd, struct msghdr *message,
-                                   uint16_t segment)
-{
-    torus_udp_control_t control = {{0}};
-    struct cmsghdr *header;
-    int attempt;
-
-    message->msg_control    = (segment > 0) ? control.bytes : NULL;
-    message->msg_controllen = (segment > 0) ? CMSG_SPACE(sizeof(segment)) : 0;
-    header                  = CMSG_FIRSTHDR(message);
-    if (header != NULL) {
-        header->cmsg_level = SOL_UDP;
-        header->cmsg_type  = UDP_SEGMENT;
-        header->cmsg_len   = CMSG_LEN(sizeof(segment));
-        memcpy(CMSG_DATA(header), &segment, sizeof(segment));
-    }
-
-    /* The first failure may be an ICMP error about an earlier packet, perhaps
-     * to another peer, which the socket reports once */
-    for (attempt = 0; attempt < 2; ++attempt) {
-        if (sendmsg(fd, message, 0) >= 0) {
-            return 0;
-        }
-
-        if ((errno == EAGAIN) || (errno == ENOBUFS) || (errno == ENOMEM)) {
-            return -EAGAIN;
-        }
-    }
-
-    return (errno == ECONNREFUSED) ? -EAGAIN : -errno;
-}
-
-/* For a port without checksum offload. Once the first packet has gone, the
- * rest count as sent, and are lost if they are not. */
-static int torus_udp_send_singly(int fd, struct msghdr *message,
-                                 const torus_nic_burst_t *burst)
-{
-    struct iovec pieces[burst->iovcnt];
-    struct iovec rest = burst->iov[0];
-    size_t offset, size, left;
-    unsigned next = 1;
-    int error;
-
-    message->msg_iov = pieces;
-    for (offset = 0; offset < burst->length; offset += burst->packet_size) {
-        left = burst->length - offset;
-        left = (left < burst->packet_size) ? left : burst->packet_size;
-        for (message->msg_iovlen = 0; left > 0; left -= size) {
-            if (rest.iov_len == 0) {
-                rest = burst->iov[next++];
-            }
-
-            size = (rest.iov_len < left) ? rest.iov_len : left;
-            pieces[message->msg_iovlen++] = (struct iovec){rest.iov_base, size};
-            rest = (struct iovec){(char *)rest.iov_base + size,
-                                  rest.iov_len - size};
-        }
-
-        error = torus_udp_send_datagram(fd, message, 0);
-        if (error != 0) {
-            return (offset == 0) ? error : 0;
-        }
-    }
-
-    return 0;
-}
-
 static int torus_udp_send(torus_nic_t *nic, const torus_nic_burst_t *burst,
                           uint64_t now)
 {
     torus_udp_t *udp        = (torus_udp_t *)nic;
     struct sockaddr_in dest = torus_udp_address(udp, burst->dest, burst->plane);
-    struct msghdr message   = {.msg_name    = &dest,
-                               .msg_namelen = sizeof(dest),
-                               .msg_iov     = (struct iovec *)burst->iov,
-                               .msg_iovlen  = burst->iovcnt};
-    int fd                  = udp->senders[burst->plane];
-    int error;
+    unsigned source;
 
     udp->has_sent = true;
-    if (burst->length <= burst->packet_size) {
-        return torus_udp_send_datagram(fd, &message, 0);
-    }
 
-    if (!udp->cannot_segment[burst->plane]) {
-        error = torus_udp_send_datagram(fd, &message, burst->packet_size);
-        if (error != -EIO) {
-            /* Older kernels say this of a segment longer than the MTU */
-            return (error == -EINVAL) ? -EMSGSIZE : error;
+    /* A refusal returns in the plane of the source address, over other cables
+     * than the packet took. So that one gets through whichever are cut, the
+     * bare headers that a silent peer is asked with try each source in turn. */
+    if (burst->length <= TORUS_NIC_QUOTE_SIZE) {
+        source = (burst->plane + udp->turns[burst->plane]++) % udp->planes;
+        if (torus_sender_send(&udp->senders[source], &dest, burst, now) == 0) {
+            return 0;
         }
-
-        udp->cannot_segment[burst->plane] = true;
     }
 
-    return torus_udp_send_singly(fd, &message, burst);
-}
-
-static bool torus_udp_is_refusal(struct msghdr *message)
-{
-    const struct cmsghdr *header = CMSG_FIRSTHDR(message);
-    const struct sock_extended_err *error;
-
-    if ((header == NULL) || (header->cmsg_type != IP_RECVERR)) {
-        return false;
-    }
-
-    error = (const void *)CMSG_DATA(header);
-    return (error->ee_origin == SO_EE_ORIGIN_ICMP) &&
-           (error->ee_type == ICMP_DEST_UNREACH) &&
-           (error->ee_code == ICMP_PORT_UNREACH);
-}
-
-/* Reads a socket's error queue up to its first refusal, if it has one. */
-static bool torus_udp_read_refusal(int fd, struct iovec *quote,
-                                   torus_nic_event_t *event)
-{
-    _Alignas(struct cmsghdr) char control[256];
-    struct msghdr message;
-    ssize_t length;
-
-    do {
-        message = (struct msghdr){.msg_iov        = quote,
-                                  .msg_iovlen     = 1,
-                                  .msg_control    = control,
-                                  .msg_controllen = sizeof(control)};
-        length  = recvmsg(fd, &message, MSG_ERRQUEUE);
-    } while ((length >= 0) && !torus_udp_is_refusal(&message));
-
-    *event = (torus_nic_event_t){.type   = TORUS_NIC_EVENT_REFUSED,
-                                 .data   = quote->iov_base,
-                                 .length = length};
-    return length >= 0;
+    return torus_sender_send(&udp->senders[burst->plane], &dest, burst, now);
 }
 
 static unsigned torus_udp_poll_errors(torus_udp_t *udp,
@@ -241,7 +125,7 @@ static unsigned torus_udp_poll_errors(torus_udp_t *udp,
     unsigned plane, count = 0;
 
     for (plane = 0; plane < udp->planes; ++plane) {
-        fds[plane + 1].fd = udp->senders[plane];
+        fds[plane + 1].fd = udp->senders[plane].fd;
     }
 
     /* A peer's goodbye must be read before the refusals that follow it */
@@ -252,8 +136,8 @@ static unsigned torus_udp_poll_errors(torus_udp_t *udp,
 
     for (plane = 0; plane < udp->planes; ++plane) {
         while ((fds[plane + 1].revents & POLLERR) && (count < max) &&
-               torus_udp_read_refusal(udp->senders[plane], &udp->iov[count],
-                                      &events[count])) {
+               torus_sender_read_refusal(&udp->senders[plane], &udp->iov[count],
+                                         &events[count])) {
             ++count;
         }
     }
@@ -325,7 +209,7 @@ static void torus_udp_close(torus_nic_t *nic)
     torus_udp_t *udp = (torus_udp_t *)nic;
 
     while (udp->planes > 0) {
-        close(udp->senders[--udp->planes]);
+        torus_sender_close(&udp->senders[--udp->planes]);
     }
 
     if (nic->attr.fd >= 0) {
@@ -343,37 +227,9 @@ static const torus_nic_ops_t torus_udp_ops = {.close     = torus_udp_close,
                                               .poll      = torus_udp_poll,
                                               .arm       = torus_udp_arm};
 
-static int torus_udp_set(int fd, int level, int option, int value)
-{
-    return setsockopt(fd, level, option, &value, sizeof(value));
-}
-
-/* Returns a bound socket, or -1. */
-static int torus_udp_socket(const struct sockaddr_in *address,
-                            int buffer_option)
-{
-    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    int error;
-
-    if (fd < 0) {
-        return -1;
-    }
-
-    if (torus_udp_set(fd, SOL_SOCKET, buffer_option, TORUS_UDP_SOCKET_BUFFER) ||
-        bind(fd, (const struct sockaddr *)address, sizeof(*address))) {
-        error = errno;
-        close(fd);
-        errno = error;
-        return -1;
-    }
-
-    return fd;
-}
-
 static int torus_udp_open_receiver(torus_udp_t *udp)
 {
     struct sockaddr_in address = {.sin_family = AF_INET};
-    socklen_t length           = sizeof(address);
     torus_nic_attr_t *attr     = &udp->super.attr;
     unsigned i;
 
@@ -393,9 +249,8 @@ static int torus_udp_open_receiver(torus_udp_t *udp)
                                 .msg_controllen = sizeof(udp->controls[i])};
     }
 
-    attr->fd = torus_udp_socket(&address, SO_RCVBUF);
-    if ((attr->fd < 0) || torus_udp_set(attr->fd, SOL_UDP, UDP_GRO, 1) ||
-        getsockname(attr->fd, (struct sockaddr *)&address, &length)) {
+    attr->fd = torus_socket_open(&address, SO_RCVBUF);
+    if ((attr->fd < 0) || torus_socket_set(attr->fd, SOL_UDP, UDP_GRO, 1)) {
         return -1;
     }
 
@@ -406,21 +261,10 @@ static int torus_udp_open_receiver(torus_udp_t *udp)
 static int torus_udp_open_senders(torus_udp_t *udp)
 {
     torus_nic_addr_t self = {.node = udp->membership.node};
-    struct sockaddr_in address;
-    int fd;
 
-    while (udp->planes < (2 * udp->membership.shape.ndims)) {
-        address = torus_udp_address(udp, self, udp->planes);
-        fd      = torus_udp_socket(&address, SO_SNDBUF);
-        if (fd < 0) {
-            return -1;
-        }
-
-        /* Never fragment, and leave finding each path's MTU to the protocol */
-        udp->senders[udp->planes++] = fd;
-        if (torus_udp_set(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE) ||
-            torus_udp_set(fd, SOL_IP, IP_RECVERR, 1) ||
-            torus_udp_set(fd, SOL_IP, IP_TTL, UINT8_MAX)) {
+    for (; udp->planes < (2 * udp->membership.shape.ndims); ++udp->planes) {
+        if (torus_sender_open(&udp->senders[udp->planes],
+                              torus_udp_address(udp, self, udp->planes)) != 0) {
             return -1;
         }
     }
