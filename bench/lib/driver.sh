@@ -89,7 +89,7 @@ plot() {
         echo "No plot: that needs gnuplot (Debian: gnuplot-nox)."
         return
     fi
-    CAPTION=$(describe_machine) CASES=$(wc -l <"$out/ratios") \
+    CAPTION=$(describe_machine) ROWS=$(wc -l <"$out/ratios") \
         env -C "$out" gnuplot "$TORUS_SOURCE/bench/lib/plot.gp"
 }
 

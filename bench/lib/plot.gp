@@ -1,5 +1,5 @@
 # Draws "ratios" (case, median, least, most, target) into ratios.svg.
-cases = system("echo $CASES") + 0
+cases = system("echo $ROWS") + 0
 set terminal svg size 900, 150 + 16 * cases font "sans,11" background "white" noenhanced
 set output "ratios.svg"
 set title system("echo \"$CAPTION\"")
