@@ -22,7 +22,7 @@ for name in "${!UCX_@}" LD_PRELOAD OMPI_MCA_pml OMPI_MCA_osc; do
 done
 
 # shellcheck disable=SC2034 # For the benchmarks' commands
-readonly RUN_SECONDS=300 # For one contestant; only a hang takes that long
+readonly TIME_LIMIT=(timeout --foreground 300) # Only a hang takes that long
 
 filter='' rounds=5 brief=0 round_number=0
 out=$TORUS_BUILD/bench/${0##*/}

@@ -5,8 +5,9 @@ labs=()
 
 destroy_labs() {
     local lab
+    trap '' INT TERM # A second signal must not leave labs behind
     for lab in "${labs[@]}"; do
-        torus-lab --name "$lab" destroy
+        torus-lab --name "$lab" destroy || true
     done
 }
 trap destroy_labs EXIT

@@ -25,7 +25,7 @@ chosen() {
 
 # on_node CONTESTANT RANKS PROGRAM...
 on_node() {
-    local mpirun=(timeout "$RUN_SECONDS" mpirun -np "$2")
+    local mpirun=("${TIME_LIMIT[@]}" mpirun -np "$2")
     case $1 in
     torus) torusctl run -- "${mpirun[@]}" --mca osc ucx "${@:3}" ;;
     ucx-sm) UCX_TLS=sm,self "${mpirun[@]}" "${OVER_UCX[@]}" "${@:3}" ;;
@@ -42,10 +42,10 @@ make_tcp_lab() {
 
 # on_cable CONTESTANT PROGRAM...
 on_cable() {
-    local tcp=(timeout "$RUN_SECONDS" torus-lab --name "$tcp_lab" mpirun)
+    local tcp=("${TIME_LIMIT[@]}" torus-lab --name "$tcp_lab" mpirun)
     # shellcheck disable=SC2016 # Each rank finds its own port
     case $1 in
-    torus) torusctl run -- timeout "$RUN_SECONDS" torus-lab mpirun --mca osc ucx "${@:2}" ;;
+    torus) torusctl run -- "${TIME_LIMIT[@]}" torus-lab mpirun --mca osc ucx "${@:2}" ;;
     ucx-tcp)
         # Its default segments, of 8 KiB, cost it bandwidth.
         "${tcp[@]}" "${OVER_UCX[@]}" -x UCX_TLS=tcp,self \

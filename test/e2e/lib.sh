@@ -38,7 +38,7 @@ chmod 755 "$e2e_dir"
 # The caller's settings must not decide a result.
 unset "${!UCX_@}" LD_PRELOAD OMPI_MCA_pml OMPI_MCA_osc
 
-trap 'e2e_stop_case; e2e_run_undo; rm -rf "$e2e_dir"' EXIT
+trap 'trap "" INT TERM; e2e_stop_case; e2e_run_undo; rm -rf "$e2e_dir"' EXIT
 trap 'exit 130' INT TERM
 
 # Inside a case
