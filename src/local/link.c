@@ -260,8 +260,6 @@ void torus_link_age_writer(torus_link_t *link)
 void torus_link_age_reader(torus_link_t *link)
 {
     torus_ring_t *ring = link->reader.ring;
-    unsigned dozes     = TORUS_RING_DOZES;
-
     if (atomic_load(&ring->retired)) {
         torus_link_close_reader(link);
         return;
@@ -269,7 +267,4 @@ void torus_link_age_reader(torus_link_t *link)
 
     /* A poll that found only a jump has not said so */
     atomic_store_explicit(&ring->seen, link->reader.tail, memory_order_relaxed);
-    if (!link->local->dozing) {
-        atomic_compare_exchange_strong(&ring->reader_state, &dozes, 0);
-    }
 }

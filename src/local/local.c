@@ -98,8 +98,6 @@ static void torus_local_age(torus_local_t *local)
         torus_link_age_reader(link);
     }
 
-    local->dozing = false;
-
     /* In turn, since the owner may be waiting for any of them */
     for (i = 0; (i < TORUS_LOCAL_CHECKS) && !ucs_list_is_empty(&local->known);
          ++i) {
@@ -144,6 +142,26 @@ uint64_t torus_local_tend(torus_local_t *local, uint64_t now)
     }
 
     return ucs_list_is_empty(&local->known) ? TORUS_NEVER : local->period_due;
+}
+
+void torus_local_stay_awake(torus_local_t *local)
+{
+    torus_link_t *link;
+    unsigned state;
+
+    if (local->dozing) {
+        local->dozing = false;
+        return;
+    }
+
+    ucs_list_for_each(link, &local->reading, reading) {
+        state = atomic_load_explicit(&link->reader.ring->reader_state,
+                                     memory_order_relaxed);
+        if (state == TORUS_RING_DOZES) {
+            atomic_store_explicit(&link->reader.ring->reader_state, 0,
+                                  memory_order_relaxed);
+        }
+    }
 }
 
 bool torus_local_arm(torus_local_t *local, bool *recheck_p)

@@ -34,9 +34,8 @@ typedef struct torus_local torus_local_t;
 typedef struct torus_link torus_link_t;
 
 
-/* The payload is writable, and valid during the call. Returns whether to go on
- * polling. */
-typedef bool (*torus_link_deliver_t)(torus_link_t *link, torus_tag_t tag,
+/* The payload is writable, and valid during the call. */
+typedef void (*torus_link_deliver_t)(torus_link_t *link, torus_tag_t tag,
                                      void *payload);
 
 
@@ -93,7 +92,7 @@ struct torus_local {
     uint64_t name;  /* Of the sockets, which anyone can list */
     size_t ring_size;
     uint64_t period_due;
-    bool dozing; /* Armed since the last period */
+    bool dozing; /* Armed since torus_local_stay_awake */
     torus_post_t post;
 };
 
@@ -118,6 +117,10 @@ uint64_t torus_local_tend(torus_local_t *local, uint64_t now);
  * full ring. Returns false if a record is waiting. If it sets *recheck_p, a
  * writer may not have noticed in time: poll once more within a millisecond. */
 bool torus_local_arm(torus_local_t *local, bool *recheck_p);
+
+/* Spares writers their fence if there has been no arming since the last call.
+ */
+void torus_local_stay_awake(torus_local_t *local);
 
 void torus_link_init(torus_link_t *link, torus_local_t *local, uint64_t token,
                      uint64_t name);
@@ -155,6 +158,8 @@ static UCS_F_ALWAYS_INLINE void *torus_link_reserve(torus_link_t *link,
         return NULL;
     }
 
+    torus_ring_prefetch_next(link->writer.ring, link->writer.mask,
+                             link->writer.head, length);
     return torus_writer_payload(&link->writer);
 }
 
@@ -175,7 +180,6 @@ torus_link_poll(torus_link_t *link, torus_link_deliver_t deliver)
     unsigned count         = 0;
     torus_tag_t tag;
     void *payload;
-    bool go_on;
 
     payload = torus_reader_peek(reader, &tag);
     if (ucs_likely(payload == NULL)) {
@@ -185,12 +189,14 @@ torus_link_poll(torus_link_t *link, torus_link_deliver_t deliver)
     }
 
     do {
-        go_on = deliver(link, tag, payload);
+        torus_ring_prefetch_next(reader->ring, reader->mask, reader->tail,
+                                 torus_tag_length(tag));
+        deliver(link, tag, payload);
         torus_reader_advance(reader, tag);
         if (ucs_unlikely(reader->tail >= reader->credit_due)) {
             torus_link_return_credit(link);
         }
-    } while ((++count < link->batch) && go_on &&
+    } while ((++count < link->batch) &&
              ((payload = torus_reader_peek(reader, &tag)) != NULL));
 
     link->batch = TORUS_LOCAL_BATCH;

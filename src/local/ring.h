@@ -37,6 +37,9 @@
 #define TORUS_RING_MAX_PAYLOAD 65536
 #define TORUS_RING_MIN_SIZE    (4 * TORUS_RING_MAX_PAYLOAD)
 
+/* Copying this much takes about as long as a cache line takes to cross. */
+#define TORUS_RING_LONG_RECORD 2048
+
 #define TORUS_RING_TAG_JUMP 0xff
 
 /* The reader's states */
@@ -112,6 +115,18 @@ static UCS_F_ALWAYS_INLINE _Atomic uint64_t *
 torus_ring_word(torus_ring_t *ring, uint32_t mask, uint64_t position)
 {
     return (_Atomic uint64_t *)(ring->data + (position & mask));
+}
+
+/* Both sides go on to the word after a record. If the record is long, that
+ * cache line can cross while it is being copied. */
+static UCS_F_ALWAYS_INLINE void
+torus_ring_prefetch_next(torus_ring_t *ring, uint32_t mask, uint64_t position,
+                         size_t length)
+{
+    if (length >= TORUS_RING_LONG_RECORD) {
+        __builtin_prefetch(torus_ring_word(ring, mask,
+                                           position + torus_ring_span(length)));
+    }
 }
 
 static UCS_F_ALWAYS_INLINE bool

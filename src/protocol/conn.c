@@ -106,7 +106,7 @@ void torus_conn_schedule(torus_conn_t *conn, uint64_t due)
 
 void torus_conn_push(torus_conn_t *conn, uint64_t now)
 {
-    bool prompt = conn->tx.writes <= conn->proto->prompt_writes;
+    bool prompt = conn->tx.prompt;
 
     if (torus_conn_is_over(conn)) {
         return;

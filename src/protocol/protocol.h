@@ -106,6 +106,7 @@ struct torus_conn {
         uint64_t retry_due;    /* After the NIC or memory had no room */
         uint32_t epoch;        /* Of the burst that writes counts */
         uint32_t writes;
+        bool prompt;       /* The last write is to leave at once */
         uint8_t ack_plane; /* On which acknowledgements reach us */
         bool bulk;         /* Counted in the protocol's port_demand */
     } tx;
@@ -215,9 +216,11 @@ void torus_conn_check(torus_conn_t *conn, uint64_t now);
 void torus_conn_push(torus_conn_t *conn, uint64_t now);
 
 /* Bytes are written with the functions of outbox.h, to a connection that has
- * not ended, and each write is followed by this call. It returns whether to
- * call torus_conn_push; if not, the bytes wait for the next progress. */
-static inline bool torus_conn_written(torus_conn_t *conn)
+ * not ended, and each write is followed by one of these two calls. They return
+ * whether to call torus_conn_push; if not, the bytes wait for the next
+ * progress. This one is for bytes that more will follow: only a full burst is
+ * pushed. */
+static inline bool torus_conn_held(torus_conn_t *conn)
 {
     torus_proto_t *proto = conn->proto;
 
@@ -227,13 +230,19 @@ static inline bool torus_conn_written(torus_conn_t *conn)
         conn->tx.writes = 0;
     }
 
-    if (proto->progressing) {
-        return false;
-    }
+    conn->tx.prompt = false;
+    return !proto->progressing && ((conn->tx.outbox.end - conn->tx.next) >=
+                                   proto->nic->attr.max_burst);
+}
 
-    return (conn->tx.writes++ < proto->prompt_writes) ||
-           ((conn->tx.outbox.end - conn->tx.next) >=
-            proto->nic->attr.max_burst);
+static inline bool torus_conn_written(torus_conn_t *conn)
+{
+    torus_proto_t *proto = conn->proto;
+    bool full            = torus_conn_held(conn);
+
+    conn->tx.prompt = !proto->progressing &&
+                      (conn->tx.writes++ < proto->prompt_writes);
+    return full || conn->tx.prompt;
 }
 
 #endif

@@ -24,6 +24,8 @@ libuct_torus_la_SOURCES = \
 	torus_atomic.h \
 	torus_backlog.c \
 	torus_backlog.h \
+	torus_burst.c \
+	torus_burst.h \
 	torus_compat.h \
 	torus_ep.c \
 	torus_ep.h \

@@ -5,6 +5,7 @@
 
 /* The fabric device: records through the protocol of src/protocol. */
 
+#include "torus_burst.h"
 #include "torus_progress.h"
 #include "torus_stream.h"
 
@@ -22,10 +23,6 @@
  * calls, so that its system call does not slow the local device down. */
 #define UCT_TORUS_FABRIC_IDLE_TIME  (10 * TORUS_MSEC)
 #define UCT_TORUS_FABRIC_IDLE_SKIPS 127
-
-/* The longest burst whose writes all leave at once, if the application has
- * been seen to compute after it. */
-#define UCT_TORUS_FABRIC_MAX_PROMPT 8
 
 
 static torus_nic_addr_t uct_torus_nic_addr(uint64_t place)
@@ -65,32 +62,11 @@ static const torus_proto_callbacks_t uct_torus_proto_callbacks = {
         .deliver = uct_torus_stream_deliver,
         .ended   = uct_torus_conn_ended};
 
-/* Holding writes back pays only if a progress follows them soon. So when the
- * service thread has to send a short burst, let that many leave at once; and
- * stop when the application is seen to send longer ones. */
-static void uct_torus_fabric_learn(torus_proto_t *proto, int by_service)
-{
-    const torus_conn_t *conn;
-
-    if (ucs_list_is_empty(&proto->ready)) {
-        return;
-    }
-
-    conn = ucs_list_head(&proto->ready, torus_conn_t, ready);
-    if (conn->tx.epoch != proto->epoch) {
-        return;
-    }
-
-    if (conn->tx.writes > UCT_TORUS_FABRIC_MAX_PROMPT) {
-        proto->prompt_writes = 1;
-    } else if (by_service) {
-        proto->prompt_writes = ucs_max(proto->prompt_writes, conn->tx.writes);
-    }
-}
-
 static unsigned uct_torus_fabric_receive(uct_torus_iface_t *iface, uint64_t now)
 {
     torus_proto_t *proto = &iface->proto;
+
+    uct_torus_burst_end(iface, now);
 
     /* What was held back should not also wait for a poll */
     if (!ucs_list_is_empty(&proto->ready)) {
@@ -105,6 +81,7 @@ static unsigned uct_torus_fabric_poll(uct_torus_iface_t *iface)
 {
     uint64_t now      = torus_clock_now();
     uint64_t messages = iface->counters.rx_messages;
+    int wrote         = iface->skipped_polls == UINT_MAX;
     unsigned events;
 
     if (torus_service_wants_attention(&iface->client)) {
@@ -112,10 +89,9 @@ static unsigned uct_torus_fabric_poll(uct_torus_iface_t *iface)
         uct_torus_peers_reap(iface, now);
     }
 
-    uct_torus_fabric_learn(&iface->proto, 0);
+
     events = uct_torus_fabric_receive(iface, now);
-    if ((iface->counters.rx_messages != messages) ||
-        (iface->skipped_polls == UINT_MAX)) {
+    if ((iface->counters.rx_messages != messages) || wrote) {
         iface->last_traffic = now;
     }
 
@@ -164,7 +140,7 @@ static uint64_t uct_torus_fabric_serve(uct_torus_iface_t *iface, uint64_t now)
 {
     unsigned count;
 
-    uct_torus_fabric_learn(&iface->proto, !iface->awaiting);
+
     uct_torus_fabric_receive(iface, now);
     count = uct_torus_iface_pump(iface);
     torus_proto_transmit(&iface->proto, torus_clock_now());

@@ -142,6 +142,16 @@ typedef struct {
 } uct_torus_counters_t;
 
 
+/* The records that the application has written since its last progress. */
+typedef struct {
+    uint64_t start;   /* When one last left, or first was held; 0 if none */
+    uint32_t longest; /* The most to one peer, not counting posts */
+    uint16_t patient; /* Bursts in a row that progress followed at once */
+    uint8_t held_post;
+    uint8_t prompt_posts; /* The application computes after them */
+} uct_torus_burst_t;
+
+
 struct uct_torus_iface {
     uct_base_iface_t super;
     torus_client_t client; /* Has the lock */
@@ -175,6 +185,7 @@ struct uct_torus_iface {
         struct {
             torus_proto_t proto;
             torus_shape_t shape;
+            uct_torus_burst_t burst;
             uint64_t linger;
             uint64_t last_traffic;
             unsigned skipped_polls; /* UINT_MAX after a send */

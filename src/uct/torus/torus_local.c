@@ -10,9 +10,11 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-/* Long enough to copy at full speed, and short enough that the reader's copy
- * starts soon after the writer's. */
-#define UCT_TORUS_LOCAL_PIECE (16 * UCS_KBYTE)
+/* Each piece of a transfer costs a wait for a cache line, but the reader cannot
+ * start on one until it is whole. So pieces are short for a short transfer with
+ * nothing behind it, and otherwise as long as a ring takes. */
+#define UCT_TORUS_LOCAL_SHORT_PIECE    (16 * UCS_KBYTE)
+#define UCT_TORUS_LOCAL_SHORT_TRANSFER (128 * UCS_KBYTE)
 
 /* Idle polls between looks for new rings, which the service thread also makes
  * but may wait for a core. One look costs as much as a hundred polls. */
@@ -38,13 +40,12 @@ uct_torus_link_peer(torus_link_t *link)
     return ucs_container_of(link, uct_torus_peer_t, link);
 }
 
-static UCS_F_ALWAYS_INLINE bool
+static UCS_F_ALWAYS_INLINE void
 uct_torus_link_deliver(torus_link_t *link, torus_tag_t tag, void *payload)
 {
     uct_torus_peer_t *peer = uct_torus_link_peer(link);
 
     uct_torus_receive(peer->iface, peer, tag, payload);
-    return true;
 }
 
 static torus_link_t *uct_torus_link_lookup(torus_local_t *local, uint64_t token,
@@ -72,6 +73,10 @@ static const torus_local_callbacks_t uct_torus_local_callbacks = {
 static UCS_F_NOINLINE void uct_torus_local_attend(uct_torus_iface_t *iface)
 {
     uint64_t now;
+
+    if ((iface->client.polls % UCT_TORUS_LOCAL_LETTER_POLLS) == 0) {
+        torus_local_stay_awake(&iface->local);
+    }
 
     if (!torus_service_wants_attention(&iface->client) &&
         ucs_list_is_empty(&iface->local.doubted) &&
@@ -168,9 +173,13 @@ static size_t uct_torus_local_write_data(uct_torus_peer_t *peer, unsigned kind,
                                          void *data, size_t length,
                                          torus_lender_t *lender)
 {
+    int alone = (peer->reply_count + peer->request_count) <= 1;
     void *payload;
 
-    length  = ucs_min(length, UCT_TORUS_LOCAL_PIECE);
+    length  = ucs_min(length,
+                     (alone && (length <= UCT_TORUS_LOCAL_SHORT_TRANSFER))
+                              ? UCT_TORUS_LOCAL_SHORT_PIECE
+                              : TORUS_RING_MAX_PAYLOAD);
     payload = torus_link_reserve(&peer->link, length);
     if (payload != NULL) {
         memcpy(payload, data, length);

@@ -3,6 +3,7 @@
  * SPDX-License-Identifier: BSD-3-Clause
  */
 
+#include "torus_burst.h"
 #include "torus_progress.h"
 #include "torus_stream.h"
 
@@ -25,33 +26,13 @@ void *uct_torus_fabric_reserve(uct_torus_peer_t *peer, size_t length)
     return (record == NULL) ? NULL : (record + sizeof(torus_tag_t));
 }
 
-static void uct_torus_stream_written(uct_torus_peer_t *peer)
-{
-    uct_torus_iface_t *iface = peer->iface;
-
-    iface->skipped_polls = UINT_MAX;
-    if (torus_conn_written(&peer->conn)) {
-        torus_conn_push(&peer->conn, torus_clock_now());
-    }
-
-    if (iface->proto.progressing) {
-        return;
-    }
-
-    if (torus_list_is_linked(&peer->conn.ready)) {
-        torus_service_hurry(&iface->client);
-    } else {
-        torus_service_expect(&iface->client);
-    }
-}
-
 void uct_torus_fabric_commit(uct_torus_peer_t *peer, torus_tag_t tag)
 {
     torus_outbox_t *outbox = &peer->conn.tx.outbox;
 
     memcpy(torus_outbox_reserve(outbox, sizeof(tag)), &tag, sizeof(tag));
     torus_outbox_commit(outbox, sizeof(tag) + torus_tag_length(tag));
-    uct_torus_stream_written(peer);
+    uct_torus_burst_add(peer, torus_tag_kind(tag));
 }
 
 static size_t uct_torus_stream_lend(uct_torus_peer_t *peer, unsigned kind,
@@ -70,7 +51,7 @@ static size_t uct_torus_stream_lend(uct_torus_peer_t *peer, unsigned kind,
 
     ++peer->iface->counters.tx_messages;
     peer->iface->counters.tx_bytes += length;
-    uct_torus_stream_written(peer);
+    uct_torus_burst_add(peer, kind);
     return length;
 }
 
