@@ -23,12 +23,17 @@ EXTRA_DIST = \
 	.shellcheckrc \
 	LICENSE \
 	autogen.sh \
-	bench \
+	bench/cables \
+	bench/lib \
+	bench/perftest \
+	bench/programs \
+	bench/speed \
 	contrib \
 	docs \
 	examples \
 	test/e2e \
-	test/gtest/.clang-tidy
+	test/gtest/.clang-tidy \
+	test/suites
 
 distclean-local:
-	rm -rf ucx programs
+	rm -rf ucx programs results

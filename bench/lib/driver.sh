@@ -25,7 +25,7 @@ done
 readonly TIME_LIMIT=(timeout --foreground 300) # Only a hang takes that long
 
 filter='' rounds=5 brief=0 round_number=0
-out=$TORUS_BUILD/bench/${0##*/}
+out=$TORUS_BUILD/results/${0##*/}
 targets=''
 
 die() {
