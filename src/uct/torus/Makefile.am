@@ -32,6 +32,8 @@ libuct_torus_la_SOURCES = \
 	torus_event.c \
 	torus_event.h \
 	torus_fabric.c \
+	torus_failure.c \
+	torus_flush.c \
 	torus_iface.c \
 	torus_iface.h \
 	torus_local.c \

@@ -57,7 +57,7 @@ ucs_status_t uct_torus_ep_am_short(uct_ep_h tl_ep, uint8_t id, uint64_t header,
 
     status = uct_torus_am_begin(iface, ep, total, &buffer);
     if (ucs_unlikely(status != UCS_OK)) {
-        return status;
+        return uct_torus_ep_refuse_short(ep, status);
     }
 
     memcpy(buffer, &header, sizeof(header));

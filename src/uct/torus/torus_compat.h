@@ -25,8 +25,10 @@
 
 #if UCT_TORUS_UCX_SINCE(22)
 #define UCT_TORUS_SINCE_1_22(...) __VA_ARGS__
+typedef const uct_ep_invalidate_params_t *uct_torus_invalidate_params_t;
 #else
 #define UCT_TORUS_SINCE_1_22(...)
+typedef unsigned uct_torus_invalidate_params_t;
 #endif
 
 #if UCT_TORUS_UCX_SINCE(18)
@@ -46,9 +48,10 @@ typedef const uct_md_mem_reg_params_t *uct_torus_reg_params_t;
 /* Where an attribute of a memory domain is, by its later name */
 #define uct_torus_md_cap(_attr) (_attr)
 
-#define UCT_TORUS_MD_FLAGS_INVALIDATE \
-    (UCT_MD_FLAG_INVALIDATE | UCT_MD_FLAG_INVALIDATE_RMA | \
-     UCT_MD_FLAG_INVALIDATE_AMO)
+/* Earlier versions take this RKEY_PTR as later ones take the component's */
+#define UCT_TORUS_MD_OTHER_FLAGS \
+    (UCT_MD_FLAG_INVALIDATE_RMA | UCT_MD_FLAG_INVALIDATE_AMO | \
+     UCT_MD_FLAG_RKEY_PTR)
 
 static inline void uct_torus_md_attr_init(uct_torus_md_attr_t *attr)
 {
@@ -69,8 +72,8 @@ static inline uint64_t uct_torus_reg_flags(uct_torus_reg_params_t params)
 typedef uct_md_attr_t uct_torus_md_attr_t;
 typedef unsigned uct_torus_reg_params_t;
 
-#define uct_torus_md_cap(_attr)       (&(_attr)->cap)
-#define UCT_TORUS_MD_FLAGS_INVALIDATE UCT_MD_FLAG_INVALIDATE
+#define uct_torus_md_cap(_attr)  (&(_attr)->cap)
+#define UCT_TORUS_MD_OTHER_FLAGS 0
 
 static inline void uct_torus_md_attr_init(uct_torus_md_attr_t *attr)
 {

@@ -24,7 +24,9 @@ struct uct_torus_ep {
     unsigned refused_at; /* The poll count when a send was last refused */
     uint32_t id;
     ucs_status_t status;
-    uint8_t checked; /* The user watches it: even an orderly end is news */
+    const char *cause; /* Of its failure, in words */
+    uint8_t checked;   /* The user watches it: even an orderly end is news */
+    uint8_t lost;      /* A message was accepted after it failed */
     ucs_queue_head_t pending;
     ucs_list_link_t waiting;
     ucs_list_link_t failed;
@@ -50,21 +52,47 @@ ucs_status_t uct_torus_ep_fence(uct_ep_h tl_ep, unsigned flags);
 ucs_status_t uct_torus_ep_check(uct_ep_h tl_ep, unsigned flags,
                                 uct_completion_t *comp);
 
+ucs_status_t uct_torus_ep_invalidate(uct_ep_h tl_ep,
+                                     uct_torus_invalidate_params_t params);
+
 ucs_status_t uct_torus_iface_flush(uct_iface_h tl_iface, unsigned flags,
                                    uct_completion_t *comp);
 
 ucs_status_t uct_torus_iface_fence(uct_iface_h tl_iface, unsigned flags);
+
+/* What a short message that was refused returns. */
+ucs_status_t uct_torus_ep_refuse_short(uct_torus_ep_t *ep, ucs_status_t status);
 
 /* The rest are called with the interface's lock held. */
 
 /* Whether the longest record would be accepted, but for pending requests. */
 int uct_torus_ep_has_resources(uct_torus_ep_t *ep);
 
-/* Runs pending requests in turn; returns how many made progress. */
-unsigned uct_torus_eps_dispatch(uct_torus_iface_t *iface);
+/* Whether its first pending request may run without the application. */
+int uct_torus_ep_pending_is_async(uct_torus_ep_t *ep);
 
-/* Fails it, once. The user is told in a later progress. */
-void uct_torus_ep_fail(uct_torus_ep_t *ep, ucs_status_t status);
+/* Runs pending requests in turn, or only those that are async. Returns how many
+ * made progress. */
+unsigned uct_torus_eps_dispatch(uct_torus_iface_t *iface, int only_async);
+
+/* Has a fence take effect after the requests that are pending now. */
+void uct_torus_ep_pending_fence(uct_torus_ep_t *ep);
+
+/* Holds back what could overtake the operations that the peer has been sent. */
+void uct_torus_peer_fence(uct_torus_peer_t *peer);
+
+/* Whether the caller is one of its pending requests. */
+int uct_torus_ep_is_dispatching(const uct_torus_ep_t *ep);
+
+/* Makes it unusable, and finishes with all that it had under way. */
+void uct_torus_ep_cancel(uct_torus_ep_t *ep);
+
+/* Fails it, once, because its peer has ended. The user is told in a later
+ * progress. */
+void uct_torus_ep_fail_with_peer(uct_torus_ep_t *ep);
+
+/* The same, because the peer refused an access that has no completion. */
+void uct_torus_ep_fail_access(uct_torus_ep_t *ep);
 
 /* The peer refused a put or an atomic from the endpoint with this id. */
 void uct_torus_ep_on_fault(uct_torus_peer_t *peer, uint32_t id);
@@ -74,6 +102,9 @@ unsigned uct_torus_eps_report(uct_torus_iface_t *iface);
 
 /* Notes that a send found no room, and returns UCS_ERR_NO_RESOURCE. */
 ucs_status_t uct_torus_ep_refuse(uct_torus_ep_t *ep);
+
+/* What holds for a flush as well as for a send. */
+ucs_status_t uct_torus_ep_check_turn(uct_torus_ep_t *ep);
 
 ucs_status_t uct_torus_ep_admit_slow(uct_torus_ep_t *ep, int mapped);
 

@@ -3,6 +3,7 @@
  * SPDX-License-Identifier: BSD-3-Clause
  */
 
+#include "torus_ep.h"
 #include "torus_event.h"
 #include "torus_progress.h"
 
@@ -27,6 +28,28 @@ void uct_torus_iface_wake(uct_torus_iface_t *iface)
     }
 }
 
+/* Has UCS call the callbacks that may run without the application. Returns
+ * whether any are left, which may find no room or the interface busy. */
+static int uct_torus_iface_raise_async(uct_torus_iface_t *iface)
+{
+    int ready = uct_torus_backlog_is_async(iface);
+    int left  = ready;
+    uct_torus_ep_t *ep;
+
+    ucs_list_for_each(ep, &iface->waiting, waiting) {
+        if (uct_torus_ep_pending_is_async(ep)) {
+            left  = 1;
+            ready = ready || uct_torus_ep_has_resources(ep);
+        }
+    }
+
+    if (ready) {
+        ucs_async_pipe_push(&iface->async_pipe);
+    }
+
+    return left;
+}
+
 static uint64_t uct_torus_client_serve(torus_client_t *client, uint64_t now)
 {
     uct_torus_iface_t *iface = uct_torus_client_iface(client);
@@ -44,9 +67,7 @@ static uint64_t uct_torus_client_serve(torus_client_t *client, uint64_t now)
     }
 
     if ((iface->super.worker->async != NULL) &&
-        uct_torus_backlog_is_async(iface)) {
-        ucs_async_pipe_push(&iface->async_pipe);
-        /* In case the handler finds the interface busy */
+        uct_torus_iface_raise_async(iface)) {
         due = ucs_min(due, now + TORUS_MSEC);
     }
 
@@ -93,6 +114,7 @@ static void uct_torus_iface_on_async(int fd, ucs_event_set_types_t events,
     if (!iface->progressing) {
         iface->progressing = 1;
         uct_torus_backlog_deliver(iface, 1);
+        uct_torus_eps_dispatch(iface, 1);
         iface->progressing = 0;
     }
 

@@ -110,7 +110,7 @@ static uct_iface_internal_ops_t uct_torus_iface_internal_ops = {
         .iface_estimate_perf = uct_torus_iface_estimate_perf,
         .iface_vfs_refresh   = uct_torus_iface_vfs_refresh,
         .ep_query            = UCT_TORUS_UNSUPPORTED,
-        .ep_invalidate       = UCT_TORUS_UNSUPPORTED,
+        .ep_invalidate       = uct_torus_ep_invalidate,
 #if UCT_TORUS_UCX_SINCE(18)
         .iface_is_reachable_v2 = uct_torus_iface_is_reachable_v2,
         .ep_is_connected       = uct_torus_ep_is_connected,
@@ -307,6 +307,18 @@ void uct_torus_iface_detach(uct_torus_iface_t *iface)
     uct_torus_iface_unlock(iface);
 }
 
+/* Their list of failures is borrowed: nothing will be reported any more. */
+static void uct_torus_peer_list_eps(uct_torus_peer_t *peer,
+                                    ucs_list_link_t *list)
+{
+    uct_torus_ep_t *ep;
+
+    ucs_list_for_each(ep, &peer->eps, peer_link) {
+        torus_list_leave(&ep->failed);
+        torus_list_join(list, &ep->failed);
+    }
+}
+
 /* Endpoints that outlive their interface can no longer be destroyed. */
 static void uct_torus_iface_destroy_eps(uct_torus_iface_t *iface)
 {
@@ -315,16 +327,11 @@ static void uct_torus_iface_destroy_eps(uct_torus_iface_t *iface)
     uct_torus_ep_t *ep;
 
     ucs_list_head_init(&left_over);
-    kh_foreach_value(&iface->peers, peer, {
-        ucs_list_for_each(ep, &peer->eps, peer_link) {
-            torus_list_leave(&ep->failed);
-            torus_list_join(&left_over, &ep->failed);
-}
-});
-
-while ((ep = torus_list_pop(&left_over, uct_torus_ep_t, failed)) != NULL) {
-    uct_ep_destroy(&ep->super.super);
-}
+    kh_foreach_value(&iface->peers, peer,
+                     { uct_torus_peer_list_eps(peer, &left_over); });
+    while ((ep = torus_list_pop(&left_over, uct_torus_ep_t, failed)) != NULL) {
+        uct_ep_destroy(&ep->super.super);
+    }
 }
 
 static UCS_CLASS_CLEANUP_FUNC(uct_torus_iface_t)

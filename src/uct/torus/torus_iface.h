@@ -176,6 +176,7 @@ struct uct_torus_iface {
     ucs_queue_head_t backlog; /* Messages that await their handler */
     size_t backlog_bytes;
     uct_torus_ep_t *dispatching; /* Its pending callback is running */
+    pthread_t dispatcher;        /* On this thread */
 
     union {
         struct {

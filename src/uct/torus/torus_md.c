@@ -49,7 +49,8 @@ static ucs_status_t uct_torus_md_query(uct_md_h md, uct_torus_md_attr_t *attr)
     uct_torus_md_attr_init(attr);
     uct_torus_md_cap(attr)->flags = UCT_MD_FLAG_ALLOC | UCT_MD_FLAG_REG |
                                     UCT_MD_FLAG_NEED_RKEY | UCT_MD_FLAG_FIXED |
-                                    UCT_TORUS_MD_FLAGS_INVALIDATE;
+                                    UCT_MD_FLAG_INVALIDATE |
+                                    UCT_TORUS_MD_OTHER_FLAGS;
     uct_torus_md_cap(attr)->max_alloc        = ULONG_MAX;
     uct_torus_md_cap(attr)->max_reg          = ULONG_MAX;
     uct_torus_md_cap(attr)->reg_mem_types    = host;

@@ -84,8 +84,10 @@ static void uct_torus_op_finish(uct_torus_peer_t *peer, ucs_status_t status)
             peer->gate &= ~UCT_TORUS_PEER_FENCE_ALL;
         }
 
-        op->status = status;
         if (op->ep != NULL) {
+            /* A fault that a reply confirms came first, and has failed the
+             * endpoint */
+            op->status = (status == UCS_OK) ? op->ep->status : status;
             ucs_queue_push(&iface->done, &op->queue);
         } else {
             --iface->op_count;
@@ -242,11 +244,6 @@ int uct_torus_op_on_status(uct_torus_peer_t *peer, ucs_status_t status)
         return 0;
     }
 
-    /* A fault that this confirms came first, and has failed the endpoint */
-    if ((status == UCS_OK) && (op->ep != NULL)) {
-        status = op->ep->status;
-    }
-
     uct_torus_op_finish(peer, status);
     return 1;
 }
@@ -272,10 +269,29 @@ void uct_torus_ops_fail(uct_torus_peer_t *peer, ucs_status_t status)
     }
 }
 
-static void uct_torus_op_complete(uct_torus_iface_t *iface, uct_torus_op_t *op)
+static void uct_torus_op_retire(uct_torus_iface_t *iface, uct_torus_op_t *op)
 {
     --op->ep->op_count;
     --iface->op_count;
+}
+
+ucs_status_t uct_torus_op_collect(uct_torus_iface_t *iface, uct_torus_op_t *op)
+{
+    ucs_status_t status = op->status;
+
+    ucs_queue_remove(&iface->done, &op->queue);
+    uct_torus_op_retire(iface, op);
+    uct_torus_op_destroy(iface, op);
+    return status;
+}
+
+static void uct_torus_op_complete(uct_torus_iface_t *iface, uct_torus_op_t *op)
+{
+    uct_torus_op_retire(iface, op);
+    if (ucs_unlikely((op->status == UCS_ERR_INVALID_ADDR) &&
+                     (op->comp == NULL))) {
+        uct_torus_ep_fail_access(op->ep);
+    }
 
     uct_torus_iface_unlock(iface);
     if ((op->unpack != NULL) && (op->status == UCS_OK)) {

@@ -77,6 +77,9 @@ int uct_torus_ops_only_flush(uct_torus_peer_t *peer);
 /* Ends all of the peer's operations. */
 void uct_torus_ops_fail(uct_torus_peer_t *peer, ucs_status_t status);
 
+/* Takes back one that is done, without telling anyone; returns its status. */
+ucs_status_t uct_torus_op_collect(uct_torus_iface_t *iface, uct_torus_op_t *op);
+
 /* Tells the application of those that are done; returns how many. */
 unsigned uct_torus_ops_complete(uct_torus_iface_t *iface);
 

@@ -12,7 +12,6 @@ static const struct {
     ucs_status_t status;
     const char *cause;
 } uct_torus_peer_ends[TORUS_END_LAST] = {
-        [TORUS_END_NONE]    = {UCS_OK, "the peer refused a remote access"},
         [TORUS_END_LEFT]    = {UCS_ERR_CONNECTION_RESET, "the peer has closed"},
         [TORUS_END_DIED]    = {UCS_ERR_CONNECTION_RESET,
                                "the peer process is gone"},
@@ -167,7 +166,7 @@ void uct_torus_peer_ended(uct_torus_peer_t *peer, torus_end_t end,
 
     ucs_list_for_each(ep, &peer->eps, peer_link) {
         if (!orderly || ep->checked) {
-            uct_torus_ep_fail(ep, uct_torus_peer_status(peer));
+            uct_torus_ep_fail_with_peer(ep);
         }
     }
 }

@@ -9,6 +9,47 @@
 #define UCT_TORUS_PENDING_BUDGET 64
 
 
+/* In a request's private bytes. */
+typedef struct {
+    ucs_queue_elem_t queue;
+    bool is_async;
+    bool fence_follows;
+} uct_torus_pending_t;
+
+static_assert(sizeof(uct_torus_pending_t) <= UCT_PENDING_REQ_PRIV_LEN,
+              "it must fit a request");
+
+
+static uct_torus_pending_t *uct_torus_pending(uct_pending_req_t *req)
+{
+    return (uct_torus_pending_t *)req->priv;
+}
+
+int uct_torus_ep_pending_is_async(uct_torus_ep_t *ep)
+{
+    return !ucs_queue_is_empty(&ep->pending) &&
+           ucs_queue_head_elem_non_empty(&ep->pending, uct_torus_pending_t,
+                                         queue)
+                   ->is_async;
+}
+
+int uct_torus_ep_is_dispatching(const uct_torus_ep_t *ep)
+{
+    const uct_torus_iface_t *iface = ep->peer->iface;
+
+    return (iface->dispatching == ep) &&
+           pthread_equal(iface->dispatcher, pthread_self());
+}
+
+void uct_torus_ep_pending_fence(uct_torus_ep_t *ep)
+{
+    /* A request's own fence comes before those that wait behind it */
+    if (!ucs_queue_is_empty(&ep->pending) && !uct_torus_ep_is_dispatching(ep)) {
+        ucs_queue_tail_elem_non_empty(&ep->pending, uct_torus_pending_t, queue)
+                ->fence_follows = true;
+    }
+}
+
 int uct_torus_ep_has_resources(uct_torus_ep_t *ep)
 {
     uct_torus_peer_t *peer   = ep->peer;
@@ -49,10 +90,16 @@ ucs_status_t uct_torus_ep_pending_add(uct_ep_h tl_ep, uct_pending_req_t *req,
 
     uct_torus_iface_lock(iface);
     if (!uct_torus_ep_is_ready(ep)) {
-        uct_pending_req_queue_push(&ep->pending, req);
+        *uct_torus_pending(req) = (uct_torus_pending_t){
+                .is_async = flags & UCT_CB_FLAG_ASYNC};
+        ucs_queue_push(&ep->pending, &uct_torus_pending(req)->queue);
         ep->gate |= UCT_TORUS_EP_PENDING;
         torus_list_join(&iface->waiting, &ep->waiting);
         uct_torus_iface_wake(iface);
+        if (flags & UCT_CB_FLAG_ASYNC) {
+            torus_service_hurry(&iface->client);
+        }
+
         UCT_TL_EP_STAT_PEND(&ep->super);
         status = UCS_OK;
     }
@@ -104,9 +151,11 @@ static int uct_torus_ep_dispatch(uct_torus_iface_t *iface, uct_torus_ep_t *ep,
                                  ucs_list_link_t *stalled)
 {
     uct_pending_req_t *req = uct_torus_pending_pull(&ep->pending);
+    bool fence_follows     = uct_torus_pending(req)->fence_follows;
     ucs_status_t status;
 
     iface->dispatching = ep;
+    iface->dispatcher  = pthread_self();
     uct_torus_iface_unlock(iface);
     status = req->func(req);
     uct_torus_iface_lock(iface);
@@ -116,8 +165,10 @@ static int uct_torus_ep_dispatch(uct_torus_iface_t *iface, uct_torus_ep_t *ep,
 
     iface->dispatching = NULL;
     if (status != UCS_OK) {
-        ucs_queue_push_head(&ep->pending, uct_pending_req_priv_queue_elem(req));
+        ucs_queue_push_head(&ep->pending, &uct_torus_pending(req)->queue);
         ep->gate |= UCT_TORUS_EP_PENDING;
+    } else if (fence_follows) {
+        uct_torus_peer_fence(ep->peer);
     }
 
     torus_list_leave(&ep->waiting);
@@ -131,7 +182,7 @@ static int uct_torus_ep_dispatch(uct_torus_iface_t *iface, uct_torus_ep_t *ep,
     return !UCS_STATUS_IS_ERR(status);
 }
 
-unsigned uct_torus_eps_dispatch(uct_torus_iface_t *iface)
+unsigned uct_torus_eps_dispatch(uct_torus_iface_t *iface, int only_async)
 {
     unsigned count = 0;
     ucs_list_link_t stalled;
@@ -141,7 +192,8 @@ unsigned uct_torus_eps_dispatch(uct_torus_iface_t *iface)
     while ((count < UCT_TORUS_PENDING_BUDGET) &&
            ((ep = torus_list_pop(&iface->waiting, uct_torus_ep_t, waiting)) !=
             NULL)) {
-        if (uct_torus_ep_has_resources(ep)) {
+        if ((!only_async || uct_torus_ep_pending_is_async(ep)) &&
+            uct_torus_ep_has_resources(ep)) {
             count += uct_torus_ep_dispatch(iface, ep, &stalled);
         } else if (!(ep->gate & UCT_TORUS_EP_FAILED)) {
             torus_list_join(&stalled, &ep->waiting);

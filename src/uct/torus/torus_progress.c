@@ -79,7 +79,7 @@ unsigned uct_torus_iface_do_chores(uct_torus_iface_t *iface)
     }
 
     if (!ucs_list_is_empty(&iface->waiting)) {
-        count += uct_torus_eps_dispatch(iface);
+        count += uct_torus_eps_dispatch(iface, 0);
     }
 
     if (!(iface->client.polls & 1)) {

@@ -226,7 +226,7 @@ uct_torus_get_now(uct_torus_iface_t *iface, uct_torus_ep_t *ep, void *buffer,
     }
 
     uct_torus_iface_await(iface, &op->status);
-    return op->status;
+    return uct_torus_op_collect(iface, op);
 }
 
 ucs_status_t uct_torus_ep_get_short(uct_ep_h tl_ep, void *buffer,
