@@ -40,6 +40,10 @@
 /* Copying this much takes about as long as a cache line takes to cross. */
 #define TORUS_RING_LONG_RECORD 2048
 
+/* A stream of the shortest records takes its cache lines back from the reader
+ * this far ahead, instead of waiting for each. Longer records lose by it. */
+#define TORUS_RING_CLAIM_AHEAD 256
+
 #define TORUS_RING_TAG_JUMP 0xff
 
 /* The reader's states */
@@ -98,6 +102,16 @@ uint64_t torus_writer_seen(const torus_writer_t *writer);
 int torus_reader_open(torus_reader_t *reader, int fd);
 
 void torus_reader_close(torus_reader_t *reader);
+
+static UCS_F_ALWAYS_INLINE void torus_prefetch_to_write(const void *address)
+{
+#if defined(__x86_64__)
+    /* Without -march the compiler would only prefetch to read */
+    __asm__ volatile("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
 
 static UCS_F_ALWAYS_INLINE size_t torus_ring_span(size_t length)
 {
@@ -168,6 +182,10 @@ static UCS_F_ALWAYS_INLINE void torus_writer_commit(torus_writer_t *writer,
     }
 
     torus_writer_publish(writer, tag, next);
+    if (torus_ring_span(torus_tag_length(tag)) == TORUS_RING_ALIGN) {
+        torus_prefetch_to_write(torus_ring_word(writer->ring, writer->mask,
+                                                next + TORUS_RING_CLAIM_AHEAD));
+    }
 }
 
 /* Returns the next record's payload and sets its tag, or returns NULL. */
