@@ -14,8 +14,9 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-/* UCP's wireup messages and the longest header must fit. */
-#define UCT_TORUS_MIN_SEG_SIZE 1024
+/* UCP's wireup messages and the longest header must fit. UCP also crashes on an
+ * unexpected message that fills a segment of exactly its pools' size, 1024. */
+#define UCT_TORUS_MIN_SEG_SIZE 1088
 #define UCT_TORUS_MAX_SEG_SIZE \
     (UCT_TORUS_MAX_RECORD - sizeof(uct_torus_access_t))
 
