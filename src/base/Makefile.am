@@ -5,6 +5,8 @@ noinst_LTLIBRARIES = libbase.la
 
 libbase_la_SOURCES = \
 	clock.h \
+	crowd.c \
+	crowd.h \
 	list.h \
 	lock.c \
 	lock.h \

@@ -48,6 +48,8 @@ libuct_torus_la_SOURCES = \
 	torus_pending.c \
 	torus_progress.c \
 	torus_progress.h \
+	torus_pull.c \
+	torus_pull.h \
 	torus_query.c \
 	torus_query.h \
 	torus_record.h \

@@ -86,6 +86,7 @@ static unsigned uct_torus_fabric_poll(uct_torus_iface_t *iface)
 
     if (torus_service_wants_attention(&iface->client)) {
         torus_service_attend(&iface->client);
+        torus_crowd_update(&iface->seat->crowd, now);
         uct_torus_peers_reap(iface, now);
     }
 

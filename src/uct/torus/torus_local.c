@@ -72,8 +72,9 @@ static const torus_local_callbacks_t uct_torus_local_callbacks = {
 
 static UCS_F_NOINLINE void uct_torus_local_attend(uct_torus_iface_t *iface)
 {
-    uint64_t now;
+    uint64_t now = torus_clock_now();
 
+    torus_crowd_update(&iface->seat->crowd, now);
     if ((iface->client.polls % UCT_TORUS_LOCAL_LETTER_POLLS) == 0) {
         torus_local_stay_awake(&iface->local);
     }
@@ -84,7 +85,6 @@ static UCS_F_NOINLINE void uct_torus_local_attend(uct_torus_iface_t *iface)
         return;
     }
 
-    now = torus_clock_now();
     torus_service_attend(&iface->client);
     torus_local_tend(&iface->local, now);
     uct_torus_peers_reap(iface, now);

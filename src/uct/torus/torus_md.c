@@ -264,6 +264,7 @@ uct_torus_md_open(uct_component_t *component, const char *md_name,
 
     md->super.ops       = &uct_torus_md_ops;
     md->super.component = component;
+    md->pid             = getpid();
     pthread_mutex_init(&md->mutex, NULL);
     ucs_list_head_init(&md->ifaces);
     uct_torus_regions_init(&md->regions);

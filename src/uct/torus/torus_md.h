@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     uct_md_t super;
     uct_torus_node_t node;
+    pid_t pid;
     pthread_mutex_t mutex; /* For ifaces; taken before an interface's lock */
     ucs_list_link_t ifaces;
     uct_torus_regions_t regions;

@@ -13,6 +13,7 @@
 
 #include "torus_compat.h"
 
+#include <base/crowd.h>
 #include <nic/emu/emu.h>
 
 
@@ -33,10 +34,12 @@ void uct_torus_node_cleanup(uct_torus_node_t *node);
 /* Equal for the processes that may map each other's memory. */
 uint64_t uct_torus_node_id(const uct_torus_node_t *node);
 
-/* A worker's index on the emulated torus, the same for all its interfaces. */
+/* What the interfaces of one worker share. */
 typedef struct {
     uct_worker_tl_data_t super;
-    unsigned index;
+    unsigned index;      /* On the emulated torus */
+    unsigned idle_polls; /* In a crowd, since any of them had work */
+    torus_crowd_t crowd;
 } uct_torus_seat_t;
 
 ucs_status_t uct_torus_seat_get(uct_torus_node_t *node,

@@ -33,6 +33,7 @@ struct uct_torus_peer {
     ucs_queue_head_t ops; /* Awaiting their replies, in order */
     unsigned request_count;
     unsigned get_count;
+    uint8_t cannot_pull;
     struct uct_torus_op *streaming;
 
     /* As a target */

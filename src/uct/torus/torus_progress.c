@@ -12,6 +12,10 @@
 /* Pieces sent to one peer at a time, so that receiving gets its turn. */
 #define UCT_TORUS_PUMP_BUDGET 8
 
+/* Idle polls before yielding in a crowd: more than a library makes in passing,
+ * and far fewer than a switch of tasks costs. */
+#define UCT_TORUS_CROWD_SPINS 8
+
 /* A reply takes this many polls only if its sender needs our core. */
 #define UCT_TORUS_AWAIT_SPINS 64
 
@@ -105,6 +109,16 @@ int uct_torus_iface_has_work(uct_torus_iface_t *iface)
     }
 
     return 0;
+}
+
+void uct_torus_progress_give_way(uct_torus_seat_t *seat, unsigned count)
+{
+    if (count > 0) {
+        seat->idle_polls = 0;
+    } else if (++seat->idle_polls >= UCT_TORUS_CROWD_SPINS) {
+        seat->idle_polls = 0;
+        sched_yield();
+    }
 }
 
 void uct_torus_iface_await(uct_torus_iface_t *iface, const ucs_status_t *status)

@@ -31,10 +31,11 @@ void uct_torus_rkey_pack(const uct_torus_md_t *md, uct_torus_region_t *region,
 {
     *packed = (uct_torus_packed_rkey_t){
             .key    = atomic_load_explicit(&region->key, memory_order_relaxed),
-            .extent = region->extent};
+            .extent = region->extent,
+            .key_address = (uintptr_t)&region->key,
+            .pid         = md->pid,
+            .fd          = region->fd};
     if (region->fd >= 0) {
-        packed->pid       = getpid();
-        packed->fd        = region->fd;
         packed->shared_id = region->shared_id;
         packed->node_id   = uct_torus_node_id(&md->node);
     }
@@ -102,10 +103,12 @@ ucs_status_t uct_torus_rkey_unpack(
         return UCS_ERR_NO_MEMORY;
     }
 
-    rkey->key    = packed->key;
-    rkey->extent = packed->extent;
-    rkey->mapped = NULL;
-    if ((packed->pid != 0) && (packed->node_id == uct_torus_rkey_node_id)) {
+    rkey->key         = packed->key;
+    rkey->extent      = packed->extent;
+    rkey->mapped      = NULL;
+    rkey->key_address = packed->key_address;
+    rkey->pid         = packed->pid;
+    if ((packed->fd >= 0) && (packed->node_id == uct_torus_rkey_node_id)) {
         rkey->mapped = uct_torus_rkey_map(packed);
     }
 

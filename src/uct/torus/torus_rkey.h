@@ -17,8 +17,9 @@
 typedef struct {
     uint64_t key;
     uct_torus_extent_t extent;
-    int32_t pid; /* 0 unless the memory can be mapped */
-    int32_t fd;
+    uint64_t key_address; /* Where its owner keeps the key while it is live */
+    int32_t pid;
+    int32_t fd; /* -1 unless the memory can be mapped */
     uint64_t shared_id;
     uint64_t node_id;
 } UCS_S_PACKED uct_torus_packed_rkey_t;
@@ -28,6 +29,8 @@ typedef struct {
     uint64_t key;
     uct_torus_extent_t extent;
     char *mapped; /* Where the extent is in this process, or NULL */
+    uint64_t key_address;
+    pid_t pid;
 } uct_torus_rkey_t;
 
 

@@ -5,6 +5,7 @@
 
 #include "torus_access.h"
 #include "torus_progress.h"
+#include "torus_pull.h"
 
 
 #define UCT_TORUS_CHECK_ACCESS(_rkey, _remote_addr, _length, _right) \
@@ -330,12 +331,19 @@ ucs_status_t uct_torus_ep_get_zcopy(uct_ep_h tl_ep, const uct_iov_t *iov,
     mapped = uct_torus_access_mapped(iface, rkey, remote_addr);
 
     uct_torus_iface_lock(iface);
-    status = (mapped != NULL) ? uct_torus_access_admit_mapped(iface, ep, length)
-                              : uct_torus_get(ep, iov, iovcnt, length,
-                                              remote_addr, rkey, comp, &op);
+    if (mapped != NULL) {
+        status = uct_torus_access_admit_mapped(iface, ep, length);
+    } else if (uct_torus_pull_is_worthwhile(iface, ep, length) &&
+               uct_torus_pull(ep->peer, iov, iovcnt, length, remote_addr,
+                              (const void *)rkey)) {
+        status = UCS_OK;
+    } else {
+        status = uct_torus_get(ep, iov, iovcnt, length, remote_addr, rkey, comp,
+                               &op);
+    }
     uct_torus_iface_unlock(iface);
 
-    if (status == UCS_OK) {
+    if ((status == UCS_OK) && (mapped != NULL)) {
         uct_torus_iov_scatter(iov, iovcnt, mapped);
     }
 
