@@ -51,7 +51,11 @@ uct_cases() {
 
 # ucp_case DEVICE TEST SIZE [OPTION...]
 ucp_case() {
-    test_case "$*" 20 perftest "$1" "$3" -t "$2" "${@:4}"
+    if [[ $* == *ucp_am_bw*,200000*iov* && $(ucx_version) == 1.22.* ]]; then
+        skip_case "$*" "this ucx_perftest crashes in it, also over tcp and sm"
+    else
+        test_case "$*" 20 perftest "$1" "$3" -t "$2" "${@:4}"
+    fi
 }
 
 ucp_cases() {
