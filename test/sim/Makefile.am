@@ -13,3 +13,5 @@ libsimulation_la_SOURCES = \
 	host.cc \
 	simulation.h \
 	world.cc
+
+EXTRA_DIST = planted_bugs
