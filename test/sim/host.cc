@@ -49,7 +49,10 @@ void release_loan(torus_lender_t *lender)
 {
     auto *done = reinterpret_cast<loan *>(lender);
 
-    explicit_bzero(done->bytes.data(), done->bytes.size());
+    if (!done->bytes.empty()) {
+        explicit_bzero(done->bytes.data(), done->bytes.size());
+    }
+
     --done->borrower->borrowed;
     delete done;
 }
