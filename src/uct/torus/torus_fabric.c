@@ -24,6 +24,10 @@
 #define UCT_TORUS_FABRIC_IDLE_TIME  (10 * TORUS_MSEC)
 #define UCT_TORUS_FABRIC_IDLE_SKIPS 127
 
+/* Copied records take two copies more than a streamed transfer. Told that they
+ * cost nothing, UCP would send messages of any length eagerly. */
+#define UCT_TORUS_FABRIC_COPY_SHARE 0.9
+
 
 static torus_nic_addr_t uct_torus_nic_addr(uint64_t place)
 {
@@ -298,11 +302,12 @@ uct_torus_fabric_open(uct_torus_iface_t *iface,
 
     torus_proto_init(&iface->proto, nic, &uct_torus_proto_callbacks,
                      iface->addr.token, uct_torus_config_time(config->timeout));
-    iface->linger        = uct_torus_config_time(config->linger);
-    iface->perf          = (uct_torus_perf_t){.latency       = nic->attr.latency,
-                                              .overhead      = nic->attr.overhead,
-                                              .am_bandwidth  = nic->attr.bandwidth,
-                                              .rma_bandwidth = nic->attr.bandwidth};
+    iface->linger = uct_torus_config_time(config->linger);
+    iface->perf   = (uct_torus_perf_t){
+              .latency        = nic->attr.latency,
+              .overhead       = nic->attr.overhead,
+              .copy_bandwidth = UCT_TORUS_FABRIC_COPY_SHARE * nic->attr.bandwidth,
+              .stream_bandwidth = nic->attr.bandwidth};
     iface->addr.place    = uct_torus_nic_place(nic->attr.addr);
     iface->device_addr   = (uct_torus_device_addr_t){nic->attr.fabric_id,
                                                      nic->attr.addr.node};

@@ -64,8 +64,8 @@ typedef struct {
 typedef struct {
     double latency;
     double overhead;
-    double am_bandwidth;
-    double rma_bandwidth;
+    double copy_bandwidth;   /* Of operations that fit one record */
+    double stream_bandwidth; /* Of put_zcopy and get_zcopy */
 } uct_torus_perf_t;
 
 

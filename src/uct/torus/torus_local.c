@@ -28,10 +28,10 @@
 #define UCT_TORUS_LOCAL_LINGER (30 * TORUS_USEC)
 
 /* Measured on two cores of an AMD EPYC; see docs/performance.md. */
-static const uct_torus_perf_t uct_torus_local_perf = {.latency       = 60e-9,
-                                                      .overhead      = 8e-9,
-                                                      .am_bandwidth  = 20e9,
-                                                      .rma_bandwidth = 30e9};
+static const uct_torus_perf_t uct_torus_local_perf = {.latency          = 60e-9,
+                                                      .overhead         = 8e-9,
+                                                      .copy_bandwidth   = 20e9,
+                                                      .stream_bandwidth = 30e9};
 
 
 static UCS_F_ALWAYS_INLINE uct_torus_peer_t *

@@ -17,6 +17,21 @@
      UCT_IFACE_FLAG_CB_SYNC | UCT_IFACE_FLAG_CB_ASYNC | \
      UCT_IFACE_FLAG_EP_CHECK | UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE)
 
+#define UCT_TORUS_OPS_STREAMED \
+    (UCS_BIT(UCT_EP_OP_PUT_ZCOPY) | UCS_BIT(UCT_EP_OP_GET_ZCOPY))
+
+#define UCT_TORUS_OPS_ZCOPY \
+    (UCT_TORUS_OPS_STREAMED | UCS_BIT(UCT_EP_OP_AM_ZCOPY))
+
+#define UCT_TORUS_OPS_ANSWERED \
+    (UCT_TORUS_OPS_STREAMED | UCS_BIT(UCT_EP_OP_GET_SHORT) | \
+     UCS_BIT(UCT_EP_OP_GET_BCOPY) | UCS_BIT(UCT_EP_OP_ATOMIC_FETCH))
+
+/* UCP takes zcopy to cost no CPU, but ours copies too, and wins only once a
+ * transfer is longer than a segment. This is what UCP reckons that copying one
+ * segment costs. */
+#define UCT_TORUS_ZCOPY_OVERHEAD 2.5e-6
+
 #define UCT_TORUS_FILL_LIMITS(_cap, _seg_size, _max_zcopy) \
     do { \
         (_cap).max_short       = (_seg_size); \
@@ -52,7 +67,7 @@ ucs_status_t uct_torus_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
     attr->iface_addr_len      = sizeof(uct_torus_iface_addr_t);
     attr->latency             = ucs_linear_func_make(iface->perf.latency, 0);
     attr->overhead            = iface->perf.overhead;
-    attr->bandwidth.dedicated = iface->perf.rma_bandwidth;
+    attr->bandwidth.dedicated = iface->perf.stream_bandwidth;
     return UCS_OK;
 }
 
@@ -62,29 +77,20 @@ ucs_status_t uct_torus_iface_estimate_perf(uct_iface_h tl_iface,
     const uct_torus_perf_t *perf = &uct_torus_iface(tl_iface)->perf;
     uct_ep_operation_t op = UCT_ATTR_VALUE(PERF, attr, operation, OPERATION,
                                            UCT_EP_OP_LAST);
-    uct_ppn_bandwidth_t bandwidth = {.dedicated = perf->rma_bandwidth};
+    uct_ppn_bandwidth_t bandwidth = {.dedicated = perf->copy_bandwidth};
     double latency                = perf->latency;
     double post_overhead          = 0;
 
-    switch (op) {
-    case UCT_EP_OP_AM_SHORT:
-    case UCT_EP_OP_AM_BCOPY:
-    case UCT_EP_OP_AM_ZCOPY:
-        bandwidth.dedicated = perf->am_bandwidth;
-        break;
-    case UCT_EP_OP_PUT_ZCOPY:
-        /* It completes on a reply */
-        post_overhead = perf->overhead;
-        break;
-    case UCT_EP_OP_GET_SHORT:
-    case UCT_EP_OP_GET_BCOPY:
-    case UCT_EP_OP_GET_ZCOPY:
-    case UCT_EP_OP_ATOMIC_FETCH:
+    if (UCS_BIT(op) & UCT_TORUS_OPS_ANSWERED) {
         latency *= 2;
-        post_overhead = perf->overhead;
-        break;
-    default:
-        break;
+    }
+
+    if (UCS_BIT(op) & UCT_TORUS_OPS_STREAMED) {
+        bandwidth.dedicated = perf->stream_bandwidth;
+    }
+
+    if (UCS_BIT(op) & UCT_TORUS_OPS_ZCOPY) {
+        post_overhead = UCT_TORUS_ZCOPY_OVERHEAD;
     }
 
     uct_torus_perf_attr_fill(attr, perf->overhead, post_overhead, latency,
