@@ -48,15 +48,21 @@ typedef const uct_md_mem_reg_params_t *uct_torus_reg_params_t;
 /* Where an attribute of a memory domain is, by its later name */
 #define uct_torus_md_cap(_attr) (_attr)
 
+/* We need no local handle, but with UCX_PROTO_ENABLE=n, UCP reads one for every
+ * zcopy put and get, and crashes if it has not made it */
+#define UCT_TORUS_MD_NEED_MEMH \
+    (UCT_TORUS_UCX_SINCE(22) ? 0 : UCT_MD_FLAG_NEED_MEMH)
+
 /* Earlier versions take this RKEY_PTR as later ones take the component's */
 #define UCT_TORUS_MD_OTHER_FLAGS \
     (UCT_MD_FLAG_INVALIDATE_RMA | UCT_MD_FLAG_INVALIDATE_AMO | \
-     UCT_MD_FLAG_RKEY_PTR)
+     UCT_MD_FLAG_RKEY_PTR | UCT_TORUS_MD_NEED_MEMH)
 
 static inline void uct_torus_md_attr_init(uct_torus_md_attr_t *attr)
 {
     uct_md_base_md_query(attr);
     attr->reg_nonblock_mem_types = UCS_BIT(UCS_MEMORY_TYPE_HOST);
+    attr->cache_mem_types        = UCS_BIT(UCS_MEMORY_TYPE_HOST);
 }
 
 static inline uint64_t uct_torus_reg_flags(uct_torus_reg_params_t params)

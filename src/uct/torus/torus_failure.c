@@ -30,7 +30,8 @@ void uct_torus_ep_fail_with_peer(uct_torus_ep_t *ep)
 
 void uct_torus_ep_fail_access(uct_torus_ep_t *ep)
 {
-    uct_torus_ep_fail(ep, UCS_ERR_INVALID_ADDR,
+    /* As on InfiniBand, whose statuses are those that UCP's users expect */
+    uct_torus_ep_fail(ep, UCS_ERR_CONNECTION_RESET,
                       "the peer refused a remote access");
 }
 
@@ -99,8 +100,7 @@ static void uct_torus_ep_report(uct_torus_iface_t *iface, uct_torus_ep_t *ep)
     UCS_STRING_BUFFER_ONSTACK(route, 3 * UCT_TORUS_NODE_NAME_MAX);
     const char *cause   = ep->cause;
     ucs_status_t status = ep->status;
-    int left            = (ep->peer->end == TORUS_END_LEFT) &&
-               (status != UCS_ERR_INVALID_ADDR);
+    int left            = ep->peer->end == TORUS_END_LEFT;
     ucs_status_t handled;
 
     ep->gate |= UCT_TORUS_EP_REPORTED;

@@ -207,7 +207,8 @@ struct uct_torus_iface {
     ucs_list_link_t ended;          /* Peers to forget, oldest first */
     torus_pool_t ops;
     torus_pool_t replies;
-    size_t op_count; /* Started and not completed */
+    size_t op_count;   /* Started and not completed */
+    size_t done_count; /* Of those, the ones that are done */
     uint32_t next_ep_id;
 
     struct {

@@ -61,13 +61,21 @@ static ucs_status_t uct_torus_md_query(uct_md_h md, uct_torus_md_attr_t *attr)
     return UCS_OK;
 }
 
+/* UCP names no kind of put or get for memory that it maps without its RMA
+ * feature, and then uses it for rendezvous. */
+static unsigned uct_torus_md_rights(uint64_t flags)
+{
+    return (flags & UCT_MD_MEM_ACCESS_ALL) |
+           ((flags & UCT_MD_MEM_ACCESS_RMA) ? 0 : UCT_MD_MEM_ACCESS_RMA);
+}
+
 static ucs_status_t uct_torus_md_register(uct_torus_md_t *md, void *address,
                                           size_t length, uint64_t flags,
                                           uct_torus_region_t **region_p)
 {
     uct_torus_extent_t extent = {.address = (uintptr_t)address,
                                  .length  = length,
-                                 .rights  = flags & UCT_MD_MEM_ACCESS_ALL};
+                                 .rights  = uct_torus_md_rights(flags)};
 
     *region_p = uct_torus_region_create(&md->regions, &extent);
     if (*region_p == NULL) {

@@ -9,6 +9,10 @@
 /* A window of MPI's usual depth never calls malloc. */
 #define UCT_TORUS_CACHED_OPS 256
 
+/* The service thread takes replies for an application that only sends. This
+ * bounds what they hold to about a megabyte. */
+#define UCT_TORUS_MAX_DONE 4096
+
 
 void uct_torus_ops_init(uct_torus_iface_t *iface)
 {
@@ -27,12 +31,18 @@ void uct_torus_ops_cleanup(uct_torus_iface_t *iface)
     torus_pool_cleanup(&iface->ops);
 }
 
+int uct_torus_ops_have_room(const uct_torus_peer_t *peer)
+{
+    return (peer->request_count < UCT_TORUS_MAX_REQUESTS) &&
+           (peer->iface->done_count < UCT_TORUS_MAX_DONE);
+}
+
 uct_torus_op_t *uct_torus_op_create(uct_torus_peer_t *peer,
                                     uct_torus_op_kind_t kind)
 {
     uct_torus_op_t *op;
 
-    if (ucs_unlikely(peer->request_count >= UCT_TORUS_MAX_REQUESTS)) {
+    if (ucs_unlikely(!uct_torus_ops_have_room(peer))) {
         return NULL;
     }
 
@@ -89,6 +99,7 @@ static void uct_torus_op_finish(uct_torus_peer_t *peer, ucs_status_t status)
              * endpoint */
             op->status = (status == UCS_OK) ? op->ep->status : status;
             ucs_queue_push(&iface->done, &op->queue);
+            ++iface->done_count;
         } else {
             --iface->op_count;
             uct_torus_op_destroy(iface, op);
@@ -273,6 +284,7 @@ static void uct_torus_op_retire(uct_torus_iface_t *iface, uct_torus_op_t *op)
 {
     --op->ep->op_count;
     --iface->op_count;
+    --iface->done_count;
 }
 
 ucs_status_t uct_torus_op_collect(uct_torus_iface_t *iface, uct_torus_op_t *op)

@@ -46,7 +46,10 @@ void uct_torus_ops_init(uct_torus_iface_t *iface);
 
 void uct_torus_ops_cleanup(uct_torus_iface_t *iface);
 
-/* Returns NULL if the peer has too many, or memory is short. */
+/* Whether the peer may have one more. */
+int uct_torus_ops_have_room(const uct_torus_peer_t *peer);
+
+/* Returns NULL if it may not, or memory is short. */
 uct_torus_op_t *uct_torus_op_create(uct_torus_peer_t *peer,
                                     uct_torus_op_kind_t kind);
 

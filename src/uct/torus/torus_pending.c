@@ -4,6 +4,7 @@
  */
 
 #include "torus_ep.h"
+#include "torus_op.h"
 
 /* Requests run in one progress, so that receiving gets its turn. */
 #define UCT_TORUS_PENDING_BUDGET 64
@@ -65,7 +66,7 @@ int uct_torus_ep_has_resources(uct_torus_ep_t *ep)
     }
 
     return !(peer->gate & ~UCT_TORUS_PEER_FENCE_MAPPED) &&
-           (peer->request_count < UCT_TORUS_MAX_REQUESTS) &&
+           uct_torus_ops_have_room(peer) &&
            (uct_torus_peer_reserve(iface, peer,
                                    sizeof(uct_torus_access_t) +
                                            iface->seg_size) != NULL);
