@@ -17,10 +17,12 @@ mpi_speed=$(mpi_program bench/programs/mpi_speed.c)
 # shellcheck disable=SC2034 # For the benchmarks
 mpi_traffic=$(mpi_program bench/programs/mpi_traffic.c)
 
-# chosen GROUP [REGEX]: prints an expression for the group's wanted cases.
+# chosen GROUP [REGEX]: prints an expression for each test's wanted cases. A run
+# of one test is short enough for its contestants to meet the same machine.
 chosen() {
-    "$mpi_speed" --list "$1" "$filter" | grep -E "${2:-}" | sed 's/.*/^&$/' |
-        paste -sd '|' | grep .
+    "$mpi_speed" --list "$1" "$filter" | grep -E "${2:-}" | awk -F/ '
+        { printf "%s^%s$", (NR == 1) ? "" : ($2 == test) ? "|" : "\n", $0; test = $2 }
+        END { if (NR) print ""; else exit 1 }'
 }
 
 # on_node CONTESTANT RANKS PROGRAM...
@@ -61,19 +63,23 @@ on_cable() {
 
 # node_contest GROUP RANKS
 node_contest() {
-    local cases
-    cases=$(chosen "$1") || return 0
-    contest local "torus ucx-sm ompi-sm" on_node "$2" "$mpi_speed" "$1" "$cases"
+    local tests cases
+    tests=$(chosen "$1") || return 0
+    while read -r cases; do
+        contest local "torus ucx-sm ompi-sm" on_node "$2" "$mpi_speed" "$1" "$cases"
+    done <<<"$tests"
 }
 
 # cable_contest GROUP REGEX [WRAPPER...]
 cable_contest() {
-    local cases
-    cases=$(chosen "$1" "$2") && labs_possible || return 0
+    local tests cases
+    tests=$(chosen "$1" "$2") && labs_possible || return 0
     use_lab tcp make_tcp_lab
     tcp_lab=$TORUS_LAB
     use_lab pair torus-lab create 2 --wrap no --management
-    contest fabric "torus ucx-tcp ompi-tcp" on_cable "${@:3}" "$mpi_speed" "$1" "$cases"
+    while read -r cases; do
+        contest fabric "torus ucx-tcp ompi-tcp" on_cable "${@:3}" "$mpi_speed" "$1" "$cases"
+    done <<<"$tests"
 }
 
 # unprivileged_cable_contest REGEX: the ranks have no capability.
