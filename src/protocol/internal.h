@@ -38,7 +38,8 @@ typedef struct {
     uint64_t sent;
     uint32_t length;
     uint32_t number; /* Of the first packet */
-    uint32_t stride; /* Payload of each packet but the last */
+    uint16_t stride; /* Payload of each packet but the last */
+    uint16_t lead;   /* How much less the first has */
 } torus_flight_t;
 
 

@@ -171,15 +171,18 @@ void torus_path_fail(torus_conn_t *conn, torus_path_t *path)
 static uint32_t torus_flight_bytes_before(const torus_flight_t *flight,
                                           uint32_t number)
 {
-    int64_t packets = ucs_max(torus_number_diff(number, flight->number), 0);
+    int64_t packets = torus_number_diff(number, flight->number);
 
-    return ucs_min(packets * flight->stride, flight->length);
+    return (packets <= 0) ? 0
+                          : ucs_min((packets * flight->stride) - flight->lead,
+                                    flight->length);
 }
 
 /* Removes whole packets from the head of a flight that has more. */
 static void torus_flight_trim(torus_flight_t *flight, uint32_t length)
 {
-    flight->number += length / flight->stride;
+    flight->number += (length + flight->lead) / flight->stride;
+    flight->lead = 0;
     flight->offset += length;
     flight->length -= length;
 }

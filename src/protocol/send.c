@@ -17,6 +17,10 @@
 /* The most sent on a path without asking for an acknowledgement. */
 #define TORUS_ACK_SPACING (256 * UCS_KBYTE)
 
+/* On a path this quick, a packet's cost in CPU outweighs its time on the wire.
+ */
+#define TORUS_FAST_RTT (100 * TORUS_USEC)
+
 /* After the NIC's queue was full: a fraction of the time it takes to drain. */
 #define TORUS_RETRY_DELAY (100 * TORUS_USEC)
 
@@ -24,6 +28,7 @@
 typedef struct {
     torus_nic_burst_t super;
     size_t payload;
+    size_t lead;
     unsigned packets;
     torus_wire_header_t headers[TORUS_BURST_MAX_PACKETS];
     torus_wire_ack_t acks[TORUS_NIC_MAX_PATHS];
@@ -53,7 +58,8 @@ static bool torus_burst_add_packet(torus_conn_t *conn, torus_burst_t *burst,
     if (burst->packets++ > 0) {
         *header = header[-1];
         header->offset += header->length;
-        header->length = 0;
+        header->length    = 0;
+        header->ack_count = 0;
         ++header->number;
     }
 
@@ -83,12 +89,11 @@ static void torus_burst_build(torus_conn_t *conn, const torus_path_t *path,
     const torus_nic_attr_t *attr = &conn->proto->nic->attr;
     size_t stride  = path->packet_size - sizeof(torus_wire_header_t);
     size_t packets = ucs_div_round_up(torus_path_quantum(path), stride);
+    size_t room;
 
-    packets = ucs_min(packets, attr->max_burst / path->packet_size);
-    packets = ucs_min(packets, attr->max_burst_packets);
-    packets = ucs_min(packets, TORUS_BURST_MAX_PACKETS);
-    length  = ucs_min(length, packets * stride);
-
+    packets        = ucs_min(packets, attr->max_burst / path->packet_size);
+    packets        = ucs_min(packets, attr->max_burst_packets);
+    packets        = ucs_min(packets, TORUS_BURST_MAX_PACKETS);
     burst->super   = (torus_nic_burst_t){.dest        = conn->addr,
                                          .plane       = path->route.plane,
                                          .iov         = burst->iov,
@@ -100,17 +105,42 @@ static void torus_burst_build(torus_conn_t *conn, const torus_path_t *path,
     burst->headers->offset = offset;
     burst->headers->number = path->next_number;
 
-    /* The packets of a longer burst must be equal, so only a lone one does */
-    if (!conn->rx.ack_everywhere &&
-        ((length + sizeof(burst->acks)) <= stride)) {
+    if (!conn->rx.ack_everywhere) {
         burst->headers->ack_count = torus_packet_acks(conn, burst->acks, now);
     }
 
+    /* The packets must be equal, so acknowledgements displace payload */
+    burst->lead = burst->headers->ack_count * sizeof(torus_wire_ack_t);
+    length      = ucs_min(length, (packets * stride) - burst->lead);
+    room        = stride - burst->lead;
     while (torus_burst_add_packet(conn, burst,
-                                  ucs_min(stride, length - burst->payload)) &&
+                                  ucs_min(room, length - burst->payload)) &&
            (burst->payload < length) &&
            ((burst->super.iovcnt + 2) <= TORUS_BURST_MAX_IOV)) {
+        room = stride;
     }
+}
+
+/* Whether to ask for an acknowledgement of this many more bytes. */
+static bool torus_path_solicits(torus_path_t *path, size_t length)
+{
+    size_t quantum = torus_path_quantum(path);
+
+    if (path->in_flight == 0) {
+        path->unsolicited = 0;
+    }
+
+    if ((path->unsolicited + length) < ucs_min(quantum, TORUS_ACK_SPACING)) {
+        return false;
+    }
+
+    /* Extra bursts and acknowledgements hold a fast path back as well */
+    if ((quantum < TORUS_ACK_SPACING) && (path->congestion.smooth_rtt != 0) &&
+        (path->congestion.smooth_rtt < TORUS_FAST_RTT)) {
+        path->congestion.limited = true;
+    }
+
+    return true;
 }
 
 /* Sends some of a range; returns how much, or the NIC's error. */
@@ -131,8 +161,7 @@ static ssize_t torus_path_send(torus_conn_t *conn, torus_path_t *path,
     }
 
     torus_burst_build(conn, path, &burst, offset, length, now);
-    ack_now = (path->unsolicited + burst.payload) >=
-              ucs_min(torus_path_quantum(path), TORUS_ACK_SPACING);
+    ack_now = torus_path_solicits(path, burst.payload);
     if (ack_now) {
         burst.headers[burst.packets - 1].flags = TORUS_PACKET_FLAG_ACK_NOW;
     }
@@ -147,15 +176,12 @@ static ssize_t torus_path_send(torus_conn_t *conn, torus_path_t *path,
         torus_packet_acks_sent(conn);
     }
 
-    if (path->in_flight == 0) {
-        path->unsolicited = 0;
-    }
-
     torus_path_start_clock(conn, path, now);
     *flight = (torus_flight_t){.offset = offset,
                                .sent   = now,
                                .length = burst.payload,
                                .number = path->next_number,
+                               .lead   = burst.lead,
                                .stride = path->packet_size -
                                          sizeof(torus_wire_header_t)};
     ucs_queue_push(&path->flights, &flight->queue);

@@ -254,3 +254,26 @@ TEST_F(protocol_stream, cut_off_and_foreign_packets_are_dropped)
     finish();
     EXPECT_EQ(sizeof(packet) + 1, b.proto.counters.dropped_packets);
 }
+
+TEST_F(protocol_stream, ping_pong_costs_one_burst_each_way)
+{
+    const unsigned warm_up = 100, counted = 50;
+    unsigned bursts        = 0;
+
+    link.rate *= 80;
+    w.set_all_links(link);
+    a.send_hook = b.send_hook = [&bursts](const torus_nic_burst_t &) {
+        ++bursts;
+        return 0;
+    };
+
+    for (unsigned i = 0; i < warm_up + counted; ++i) {
+        bursts = (i == warm_up) ? 0 : bursts;
+        a.send(b, 20 * kib);
+        ASSERT_TRUE(w.run_until_delivered(20 * msec));
+        b.send(a, 20 * kib);
+        ASSERT_TRUE(w.run_until_delivered(20 * msec));
+    }
+
+    EXPECT_EQ(2 * counted, bursts);
+}
