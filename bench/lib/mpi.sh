@@ -8,6 +8,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/lab.sh"
 
 readonly TCP_NET=192.168.77
 
+# On a veth, Reno carries three times what BBR does.
+readonly TCP_CONGESTION=${BENCH_TCP_CONGESTION:-reno}
+
 # osc/sm bypasses every transport, so it is nobody's peer.
 readonly OVER_UCX=(--mca pml ucx --mca osc ucx --mca opal_common_ucx_tls any
     --mca opal_common_ucx_devices any)
@@ -37,9 +40,13 @@ on_node() {
 
 # The peers get a cable like ours, with a subnet of its own.
 make_tcp_lab() {
+    local node
     torus-lab create 2 --wrap no --management --no-up
     torus-lab run n0 ip address add "$TCP_NET.1/24" dev xp
     torus-lab run n1 ip address add "$TCP_NET.2/24" dev xm
+    for node in n0 n1; do
+        torus-lab run "$node" sysctl -qw "net.ipv4.tcp_congestion_control=$TCP_CONGESTION"
+    done
 }
 
 # on_cable CONTESTANT PROGRAM...
