@@ -61,7 +61,8 @@ typedef struct {
 
 
 typedef enum {
-    TORUS_NIC_EVENT_PACKETS, /* Packets came, cut every packet_size */
+    TORUS_NIC_EVENT_PACKETS, /* Packets came, cut every packet_size; or end to
+                                end, if that is 0 */
     TORUS_NIC_EVENT_REFUSED  /* A node had nobody in the slot that we sent to;
                                 data quotes the start of our packet */
 } torus_nic_event_type_t;

@@ -236,6 +236,12 @@ static void torus_conn_handle_packet(torus_conn_t *conn,
     }
 }
 
+static size_t torus_packet_length(const torus_wire_header_t *header)
+{
+    return sizeof(*header) + header->length +
+           (header->ack_count * sizeof(torus_wire_ack_t));
+}
+
 static bool torus_packet_is_whole(const torus_wire_header_t *header,
                                   size_t length)
 {
@@ -243,8 +249,7 @@ static bool torus_packet_is_whole(const torus_wire_header_t *header,
            (header->version == TORUS_WIRE_VERSION) &&
            (header->type < TORUS_PACKET_LAST) &&
            (header->plane < TORUS_NIC_MAX_PATHS) &&
-           (length == (sizeof(*header) + header->length +
-                       (header->ack_count * sizeof(torus_wire_ack_t))));
+           (length == torus_packet_length(header));
 }
 
 /* Whether its sender would keep asking until told that nobody is here. */
@@ -316,6 +321,7 @@ static void torus_proto_handle_refusal(torus_proto_t *proto,
 void torus_proto_handle_event(torus_proto_t *proto,
                               const torus_nic_event_t *event, uint64_t now)
 {
+    size_t size  = event->packet_size;
     size_t left  = event->length;
     char *packet = event->data;
     size_t length;
@@ -325,8 +331,14 @@ void torus_proto_handle_event(torus_proto_t *proto,
         return;
     }
 
+    if (size == 0) {
+        size = (left < sizeof(torus_wire_header_t))
+                       ? left
+                       : torus_packet_length(event->data);
+    }
+
     do {
-        length = ucs_min(left, event->packet_size);
+        length = ucs_min(left, size);
         ++proto->counters.rx_packets;
         if (!torus_packet_is_whole((void *)packet, length) ||
             !torus_proto_handle_packet(proto, (void *)packet, now)) {

@@ -12,10 +12,14 @@
 #include <netinet/ip_icmp.h>
 #include <netinet/udp.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 /* A connected socket hears no refusal from other peers, so it first waits for
  * those that may be on their way. */
 #define TORUS_SENDER_CONNECT_DELAY (5 * TORUS_MSEC)
+
+/* Up to this size, our copying the pieces is quicker than the kernel's. */
+#define TORUS_SENDER_FLAT_MAX 2048
 
 /* Another program may take the port between our two binds, but not often. */
 #define TORUS_SENDER_BIND_ATTEMPTS 8
@@ -86,6 +90,33 @@ static void torus_sender_aim(torus_sender_t *sender,
     }
 }
 
+/* Not through libc, where a thread could be cancelled holding our lock. */
+static long torus_sender_write(int fd, const struct msghdr *message)
+{
+    if ((message->msg_iovlen > 1) || (message->msg_controllen > 0)) {
+        return syscall(SYS_sendmsg, fd, message, 0);
+    }
+
+    return syscall(SYS_sendto, fd, message->msg_iov->iov_base,
+                   message->msg_iov->iov_len, 0, message->msg_name,
+                   message->msg_namelen);
+}
+
+/* Joins the pieces of a message in a buffer that holds them all. */
+static void torus_sender_flatten(struct msghdr *message, struct iovec *flat)
+{
+    char *end = flat->iov_base;
+    size_t i;
+
+    for (i = 0; i < message->msg_iovlen; ++i) {
+        end = mempcpy(end, message->msg_iov[i].iov_base,
+                      message->msg_iov[i].iov_len);
+    }
+
+    message->msg_iov    = flat;
+    message->msg_iovlen = 1;
+}
+
 /* Sends one datagram, which the kernel cuts every segment bytes unless 0. */
 static int torus_sender_send_datagram(int fd, struct msghdr *message,
                                       uint16_t segment)
@@ -107,7 +138,7 @@ static int torus_sender_send_datagram(int fd, struct msghdr *message,
     /* The first failure may be an ICMP error about an earlier packet, perhaps
      * to another peer, which the socket reports once */
     for (attempt = 0; attempt < 2; ++attempt) {
-        if (sendmsg(fd, message, 0) >= 0) {
+        if (torus_sender_write(fd, message) >= 0) {
             return 0;
         }
 
@@ -159,12 +190,18 @@ int torus_sender_send(torus_sender_t *sender, const struct sockaddr_in *dest,
 {
     struct msghdr message = {.msg_iov    = (struct iovec *)burst->iov,
                              .msg_iovlen = burst->iovcnt};
+    char buffer[TORUS_SENDER_FLAT_MAX];
+    struct iovec flat = {buffer, burst->length};
     int error;
 
     torus_sender_aim(sender, dest, now);
     if (!sender->connected) {
         message.msg_name    = &sender->dest;
         message.msg_namelen = sizeof(sender->dest);
+    }
+
+    if (burst->length <= sizeof(buffer)) {
+        torus_sender_flatten(&message, &flat);
     }
 
     if (burst->length <= burst->packet_size) {

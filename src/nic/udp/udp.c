@@ -20,6 +20,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define TORUS_UDP_HEADERS 28 /* IP and UDP */
@@ -45,11 +46,6 @@
 
 
 typedef struct {
-    _Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int))];
-} torus_udp_control_t;
-
-
-typedef struct {
     torus_nic_t super;
     torus_membership_t membership;
     unsigned planes;
@@ -59,12 +55,12 @@ typedef struct {
     torus_sender_t senders[TORUS_NIC_MAX_PATHS];
     uint8_t turns[TORUS_NIC_MAX_PATHS]; /* Bare headers sent on each plane */
 
-    unsigned batch; /* Datagrams to ask for next */
+    bool streaming; /* The last poll found packets */
     uint64_t errors_due;
     bool has_sent; /* Since the error queues were last read */
     struct mmsghdr messages[TORUS_UDP_BATCH];
     struct iovec iov[TORUS_UDP_BATCH];
-    torus_udp_control_t controls[TORUS_UDP_BATCH];
+
     char *buffers;
 } torus_udp_t;
 
@@ -150,42 +146,45 @@ static unsigned torus_udp_poll_errors(torus_udp_t *udp,
     return count;
 }
 
-static torus_nic_event_t torus_udp_event(struct mmsghdr *message)
+/* Returns how many datagrams came. Not through libc, whose cancellation points
+ * cost two atomic instructions a poll. */
+static long torus_udp_receive(torus_udp_t *udp, unsigned max)
 {
-    const struct cmsghdr *header = CMSG_FIRSTHDR(&message->msg_hdr);
-    int segment                  = (int)message->msg_len;
+    int fd = udp->super.attr.fd;
+    long length;
 
-    if ((header != NULL) && (header->cmsg_type == UDP_GRO)) {
-        memcpy(&segment, CMSG_DATA(header), sizeof(segment));
+    if (udp->streaming) {
+        return syscall(SYS_recvmmsg, fd, udp->messages, max, 0, NULL);
     }
 
-    message->msg_hdr.msg_controllen = sizeof(torus_udp_control_t);
-    return (torus_nic_event_t){.type   = TORUS_NIC_EVENT_PACKETS,
-                               .data   = message->msg_hdr.msg_iov->iov_base,
-                               .length = message->msg_len,
-                               .packet_size = segment};
+    /* The plainest call, since looking past a lone packet only delays it */
+    length = syscall(SYS_recvfrom, fd, udp->buffers, TORUS_UDP_BUFFER, 0, NULL,
+                     NULL);
+    udp->messages[0].msg_len = length;
+    return length >= 0;
 }
 
 static unsigned torus_udp_poll(torus_nic_t *nic, torus_nic_event_t *events,
                                unsigned max, uint64_t now)
 {
     torus_udp_t *udp = (torus_udp_t *)nic;
-    int i, count;
+    long i, count;
 
     max   = (max < TORUS_UDP_BATCH) ? max : TORUS_UDP_BATCH;
-    count = recvmmsg(nic->attr.fd, udp->messages,
-                     (udp->batch < max) ? udp->batch : max, 0, NULL);
+    count = torus_udp_receive(udp, max);
 
-    /* Looking past a lone packet would only delay it */
-    udp->batch = (count > 0) ? TORUS_UDP_BATCH : 1;
+    udp->streaming = count > 0;
     if (count <= 0) {
         return (now >= udp->errors_due)
                        ? torus_udp_poll_errors(udp, events, max, now)
                        : 0;
     }
 
+    /* Asking where the kernel joined packets would take the slower call */
     for (i = 0; i < count; ++i) {
-        events[i] = torus_udp_event(&udp->messages[i]);
+        events[i] = (torus_nic_event_t){.type   = TORUS_NIC_EVENT_PACKETS,
+                                        .data   = udp->iov[i].iov_base,
+                                        .length = udp->messages[i].msg_len};
     }
 
     return count;
@@ -196,7 +195,7 @@ static uint64_t torus_udp_arm(torus_nic_t *nic, uint64_t now)
     torus_udp_t *udp     = (torus_udp_t *)nic;
     struct pollfd socket = {.fd = nic->attr.fd, .events = POLLIN};
 
-    udp->batch = TORUS_UDP_BATCH;
+    udp->streaming = true;
     if (poll(&socket, 1, 0) > 0) {
         return now;
     }
@@ -239,14 +238,11 @@ static int torus_udp_open_receiver(torus_udp_t *udp)
     }
 
     for (i = 0; i < TORUS_UDP_BATCH; ++i) {
-        udp->iov[i] = (struct iovec){udp->buffers +
-                                             ((size_t)i * TORUS_UDP_BUFFER),
-                                     TORUS_UDP_BUFFER};
-        udp->messages[i].msg_hdr =
-                (struct msghdr){.msg_iov        = &udp->iov[i],
-                                .msg_iovlen     = 1,
-                                .msg_control    = &udp->controls[i],
-                                .msg_controllen = sizeof(udp->controls[i])};
+        udp->iov[i]              = (struct iovec){udp->buffers +
+                                                          ((size_t)i * TORUS_UDP_BUFFER),
+                                                  TORUS_UDP_BUFFER};
+        udp->messages[i].msg_hdr = (struct msghdr){.msg_iov    = &udp->iov[i],
+                                                   .msg_iovlen = 1};
     }
 
     attr->fd = torus_socket_open(&address, SO_RCVBUF);
@@ -308,7 +304,7 @@ int torus_udp_open(const torus_membership_t *membership, torus_nic_t **nic_p)
     }
 
     udp->membership = *membership;
-    udp->batch      = 1;
+
     udp->super.ops  = &torus_udp_ops;
     udp->super.attr = (torus_nic_attr_t){
             .fabric_id         = membership->fabric_id,
