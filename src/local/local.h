@@ -185,6 +185,11 @@ torus_link_poll(torus_link_t *link, torus_link_deliver_t deliver)
     if (ucs_likely(payload == NULL)) {
         /* Looking past a lone message would wait for a second cache line */
         link->batch = 1;
+        if (ucs_unlikely(reader->tail >= reader->credit_due)) {
+            torus_link_return_credit(
+                    link); /* For a jump that nothing followed */
+        }
+
         return 0;
     }
 
