@@ -21,6 +21,7 @@ EXTRA_DIST = \
 	.clang-tidy \
 	.gitignore \
 	.shellcheckrc \
+	CHANGELOG.md \
 	LICENSE \
 	autogen.sh \
 	bench/cables \
