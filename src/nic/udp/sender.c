@@ -93,7 +93,7 @@ static void torus_sender_aim(torus_sender_t *sender,
 /* Not through libc, where a thread could be cancelled holding our lock. */
 static long torus_sender_write(int fd, const struct msghdr *message)
 {
-    if ((message->msg_iovlen > 1) || (message->msg_controllen > 0)) {
+    if ((message->msg_iovlen != 1) || (message->msg_controllen > 0)) {
         return syscall(SYS_sendmsg, fd, message, 0);
     }
 
@@ -152,7 +152,7 @@ static int torus_sender_send_datagram(int fd, struct msghdr *message,
 
 /* For a port without checksum offload. Once the first packet has gone, the
  * rest count as sent, and are lost if they are not. */
-static int torus_sender_send_singly(int fd, struct msghdr *message,
+static int torus_sender_send_singly(int fd, struct msghdr message,
                                     const torus_nic_burst_t *burst)
 {
     struct iovec pieces[burst->iovcnt];
@@ -161,22 +161,22 @@ static int torus_sender_send_singly(int fd, struct msghdr *message,
     unsigned next = 1;
     int error;
 
-    message->msg_iov = pieces;
+    message.msg_iov = pieces;
     for (offset = 0; offset < burst->length; offset += burst->packet_size) {
         left = burst->length - offset;
         left = (left < burst->packet_size) ? left : burst->packet_size;
-        for (message->msg_iovlen = 0; left > 0; left -= size) {
+        for (message.msg_iovlen = 0; left > 0; left -= size) {
             if (rest.iov_len == 0) {
                 rest = burst->iov[next++];
             }
 
             size = (rest.iov_len < left) ? rest.iov_len : left;
-            pieces[message->msg_iovlen++] = (struct iovec){rest.iov_base, size};
+            pieces[message.msg_iovlen++] = (struct iovec){rest.iov_base, size};
             rest = (struct iovec){(char *)rest.iov_base + size,
                                   rest.iov_len - size};
         }
 
-        error = torus_sender_send_datagram(fd, message, 0);
+        error = torus_sender_send_datagram(fd, &message, 0);
         if (error != 0) {
             return (offset == 0) ? error : 0;
         }
@@ -219,7 +219,7 @@ int torus_sender_send(torus_sender_t *sender, const struct sockaddr_in *dest,
         sender->cannot_segment = true;
     }
 
-    return torus_sender_send_singly(sender->fd, &message, burst);
+    return torus_sender_send_singly(sender->fd, message, burst);
 }
 
 static bool torus_sender_is_refusal(struct msghdr *message)
