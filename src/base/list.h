@@ -13,6 +13,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 
 static inline bool torus_list_is_linked(const ucs_list_link_t *link)
@@ -43,18 +44,20 @@ static inline void torus_list_take(ucs_list_link_t *to, ucs_list_link_t *from)
     ucs_list_head_init(from);
 }
 
-static inline ucs_list_link_t *torus_list_pop_link(ucs_list_link_t *head)
+static inline void *torus_list_pop_at(ucs_list_link_t *head, size_t offset)
 {
     ucs_list_link_t *link = head->next;
 
+    if (link == head) {
+        return NULL;
+    }
+
     torus_list_leave(link);
-    return link;
+    return (void *)((uintptr_t)link - offset);
 }
 
 /* Removes and returns the first element, or NULL. */
 #define torus_list_pop(_head, _type, _member) \
-    (ucs_list_is_empty(_head) \
-             ? NULL \
-             : ucs_container_of(torus_list_pop_link(_head), _type, _member))
+    ((_type *)torus_list_pop_at(_head, offsetof(_type, _member)))
 
 #endif

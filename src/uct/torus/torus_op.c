@@ -341,7 +341,6 @@ static uct_completion_t *uct_torus_op_disown(uct_torus_peer_t *peer,
         peer->iface->device->peer_detach(peer);
     }
 
-    --op->ep->op_count;
     op->ep = NULL;
     return op->comp;
 }
@@ -385,6 +384,7 @@ void uct_torus_ops_cancel(uct_torus_ep_t *ep, ucs_status_t status)
         }
 
         comp = uct_torus_op_disown(peer, op);
+        --ep->op_count;
         if (comp != NULL) {
             uct_torus_iface_unlock(iface);
             uct_invoke_completion(comp, status);
