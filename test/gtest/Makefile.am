@@ -1,6 +1,7 @@
 if HAVE_GTEST
 
 AM_CPPFLAGS = $(BASE_CPPFLAGS) $(GTEST_CFLAGS)
+AM_CFLAGS   = $(BASE_CFLAGS)
 AM_CXXFLAGS = $(BASE_CXXFLAGS)
 AM_LDFLAGS  = $(UCX_RPATH)
 
@@ -40,5 +41,45 @@ test_protocol_LDFLAGS  = $(AM_LDFLAGS) $(SIMULATION_LDFLAGS)
 test_protocol_LDADD    = \
 	$(top_builddir)/test/sim/libsimulation.la \
 	$(GTEST_LIBS) -lgtest_main
+
+check_PROGRAMS += test_base
+test_base_SOURCES = \
+	base/contest.c \
+	base/contest.h \
+	base/test_lock.cc
+test_base_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+test_base_LDADD    = \
+	$(top_builddir)/src/base/libbase.la \
+	$(GTEST_LIBS) -lgtest_main
+
+check_PROGRAMS += test_local
+test_local_SOURCES = \
+	local/channel.c \
+	local/channel.h \
+	local/test_ring.cc
+test_local_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+test_local_LDFLAGS  = $(AM_LDFLAGS) $(UCX_LDFLAGS)
+test_local_LDADD    = \
+	$(top_builddir)/src/local/liblocal.la \
+	$(top_builddir)/src/base/libbase.la \
+	-lucs $(GTEST_LIBS) -lgtest_main
+
+check_PROGRAMS += test_uct
+test_uct_SOURCES = \
+	uct/fixture.cc \
+	uct/fixture.h \
+	uct/test_arguments.cc \
+	uct/test_keys.cc \
+	uct/test_one_sided.cc \
+	uct/test_peers.cc \
+	uct/test_receive.cc \
+	uct/test_resources.cc
+test_uct_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS) \
+	-DTORUS_MODULE='"$(abs_top_builddir)/src/uct/torus/.libs/libuct_torus.so"'
+test_uct_LDFLAGS  = $(AM_LDFLAGS) $(UCX_LDFLAGS)
+test_uct_LDADD    = \
+	$(top_builddir)/src/nic/libemu.la \
+	$(top_builddir)/src/topology/libtopology.la \
+	-luct -lucs -ldl $(GTEST_LIBS) -lgtest_main
 
 endif
