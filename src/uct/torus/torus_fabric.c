@@ -24,6 +24,9 @@
 #define UCT_TORUS_FABRIC_IDLE_TIME  (10 * TORUS_MSEC)
 #define UCT_TORUS_FABRIC_IDLE_SKIPS 127
 
+/* But not if those calls take longer than this: the caller is not spinning. */
+#define UCT_TORUS_FABRIC_SPIN_GAP (10 * TORUS_USEC)
+
 /* Copied records take two copies more than a streamed transfer. Told that they
  * cost nothing, UCP would send messages of any length eagerly. */
 #define UCT_TORUS_FABRIC_COPY_SHARE 0.9
@@ -81,6 +84,13 @@ static unsigned uct_torus_fabric_receive(uct_torus_iface_t *iface, uint64_t now)
     return torus_proto_receive(proto, now);
 }
 
+static int uct_torus_fabric_may_skip(const uct_torus_iface_t *iface,
+                                     uint64_t now)
+{
+    return (now > (iface->last_traffic + UCT_TORUS_FABRIC_IDLE_TIME)) &&
+           (now < (iface->last_poll + UCT_TORUS_FABRIC_SPIN_GAP));
+}
+
 static unsigned uct_torus_fabric_poll(uct_torus_iface_t *iface)
 {
     uint64_t now      = torus_clock_now();
@@ -100,10 +110,10 @@ static unsigned uct_torus_fabric_poll(uct_torus_iface_t *iface)
         iface->last_traffic = now;
     }
 
-    iface->skipped_polls = (now >
-                            (iface->last_traffic + UCT_TORUS_FABRIC_IDLE_TIME))
+    iface->skipped_polls = uct_torus_fabric_may_skip(iface, now)
                                    ? 0
                                    : UCT_TORUS_FABRIC_IDLE_SKIPS;
+    iface->last_poll     = now;
     return ucs_max(events, iface->counters.rx_messages - messages);
 }
 

@@ -189,6 +189,7 @@ struct uct_torus_iface {
             uct_torus_burst_t burst;
             uint64_t linger;
             uint64_t last_traffic;
+            uint64_t last_poll;
             unsigned skipped_polls; /* UINT_MAX after a send */
         };
     };
