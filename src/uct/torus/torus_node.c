@@ -139,10 +139,9 @@ static int uct_torus_seat_matches(uct_torus_seat_t *seat,
 static ucs_status_t uct_torus_seat_init(uct_torus_seat_t *seat,
                                         uct_torus_node_t *node)
 {
-    seat->idle_polls = 0;
-    seat->crowd      = (torus_crowd_t){0};
-    seat->index      = node->per_worker ? torus_emu_next_node(node->emu)
-                                        : node->index;
+    seat->crowd = (torus_crowd_t){0};
+    seat->index = node->per_worker ? torus_emu_next_node(node->emu)
+                                   : node->index;
     return UCS_OK;
 }
 

@@ -37,8 +37,7 @@ uint64_t uct_torus_node_id(const uct_torus_node_t *node);
 /* What the interfaces of one worker share. */
 typedef struct {
     uct_worker_tl_data_t super;
-    unsigned index;      /* On the emulated torus */
-    unsigned idle_polls; /* In a crowd, since any of them had work */
+    unsigned index; /* On the emulated torus */
     torus_crowd_t crowd;
 } uct_torus_seat_t;
 

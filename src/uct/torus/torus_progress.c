@@ -111,12 +111,15 @@ int uct_torus_iface_has_work(uct_torus_iface_t *iface)
     return 0;
 }
 
-void uct_torus_progress_give_way(uct_torus_seat_t *seat, unsigned count)
+void uct_torus_progress_give_way(unsigned count)
 {
+    /* Since any interface of any worker that this thread polls had work */
+    static _Thread_local unsigned idle_polls;
+
     if (count > 0) {
-        seat->idle_polls = 0;
-    } else if (++seat->idle_polls >= UCT_TORUS_CROWD_SPINS) {
-        seat->idle_polls = 0;
+        idle_polls = 0;
+    } else if (++idle_polls >= UCT_TORUS_CROWD_SPINS) {
+        idle_polls = 0;
         sched_yield();
     }
 }

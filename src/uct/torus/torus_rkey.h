@@ -66,7 +66,9 @@ ucs_status_t uct_torus_rkey_compare(uct_component_t *component,
 static UCS_F_ALWAYS_INLINE void *
 uct_torus_rkey_address(const uct_torus_rkey_t *rkey, uint64_t remote_addr)
 {
-    return rkey->mapped + (remote_addr - rkey->extent.address);
+    /* In integers, since the address may be yet to be checked */
+    return (void *)((uintptr_t)rkey->mapped +
+                    (remote_addr - rkey->extent.address));
 }
 
 #endif
