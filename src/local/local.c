@@ -164,10 +164,23 @@ void torus_local_stay_awake(torus_local_t *local)
     }
 }
 
-bool torus_local_arm(torus_local_t *local, bool *recheck_p)
+bool torus_local_has_records(torus_local_t *local)
 {
     torus_link_t *link;
     torus_tag_t tag;
+
+    ucs_list_for_each(link, &local->reading, reading) {
+        if (torus_reader_peek(&link->reader, &tag) != NULL) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
+bool torus_local_arm(torus_local_t *local, bool *recheck_p)
+{
+    torus_link_t *link;
 
     local->dozing = true;
     ucs_list_for_each(link, &local->reading, reading) {
@@ -184,12 +197,5 @@ bool torus_local_arm(torus_local_t *local, bool *recheck_p)
     /* Peers must see that we sleep before we look for records or room. Pairs
      * with torus_link_wake_reader and torus_link_return_credit. */
     atomic_thread_fence(memory_order_seq_cst);
-
-    ucs_list_for_each(link, &local->reading, reading) {
-        if (torus_reader_peek(&link->reader, &tag) != NULL) {
-            return false;
-        }
-    }
-
-    return true;
+    return !torus_local_has_records(local);
 }

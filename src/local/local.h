@@ -113,6 +113,8 @@ void torus_local_cleanup(torus_local_t *local);
  * returns. */
 uint64_t torus_local_tend(torus_local_t *local, uint64_t now);
 
+bool torus_local_has_records(torus_local_t *local);
+
 /* Has writers ring the bell for their next record, and readers for room in a
  * full ring. Returns false if a record is waiting. If it sets *recheck_p, a
  * writer may not have noticed in time: poll once more within a millisecond. */

@@ -152,6 +152,14 @@ typedef struct {
 } uct_torus_burst_t;
 
 
+/* Whether to watch the rings for a moment before sleeping. */
+typedef struct {
+    uint64_t sent;  /* Records, when the interface was last armed */
+    unsigned skips; /* Sleeps until the next try */
+    unsigned backoff;
+} uct_torus_spin_t;
+
+
 struct uct_torus_iface {
     uct_base_iface_t super;
     torus_client_t client; /* Has the lock */
@@ -181,6 +189,7 @@ struct uct_torus_iface {
     union {
         struct {
             torus_local_t local;
+            uct_torus_spin_t spin;
             uint64_t served; /* When the service thread last found work */
         };
         struct {

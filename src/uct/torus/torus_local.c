@@ -27,6 +27,11 @@
  * more than it takes to wake it again. */
 #define UCT_TORUS_LOCAL_LINGER (30 * TORUS_USEC)
 
+/* Long enough for a sleeping peer to wake and answer. Skipping this many after
+ * failures keeps the waste under a microsecond for each sleep. */
+#define UCT_TORUS_LOCAL_SPIN      (50 * TORUS_USEC)
+#define UCT_TORUS_LOCAL_MAX_SKIPS 63
+
 /* Measured on two cores of an AMD EPYC; see docs/performance.md. */
 static const uct_torus_perf_t uct_torus_local_perf = {.latency          = 60e-9,
                                                       .overhead         = 8e-9,
@@ -148,12 +153,48 @@ static uint64_t uct_torus_local_serve(uct_torus_iface_t *iface, uint64_t now)
     return due;
 }
 
+/* After a send, an answer often comes sooner than a sleeper could wake. Waits
+ * for one, but ever more rarely while that fails. */
+static int uct_torus_local_spin(uct_torus_iface_t *iface)
+{
+    uct_torus_spin_t *spin = &iface->spin;
+    uint64_t deadline;
+
+    if ((spin->sent == iface->counters.tx_messages) ||
+        iface->seat->crowd.crowded) {
+        return 0;
+    }
+
+    spin->sent = iface->counters.tx_messages;
+    if (spin->skips > 0) {
+        --spin->skips;
+        return 0;
+    }
+
+    deadline = torus_clock_now() + UCT_TORUS_LOCAL_SPIN;
+    while (!torus_local_has_records(&iface->local)) {
+        if (torus_clock_now() > deadline) {
+            spin->backoff = ucs_min((2 * spin->backoff) + 1,
+                                    UCT_TORUS_LOCAL_MAX_SKIPS);
+            spin->skips   = spin->backoff;
+            return 0;
+        }
+    }
+
+    spin->backoff = 0;
+    return 1;
+}
+
 static int uct_torus_local_arm(uct_torus_iface_t *iface, int drain)
 {
     bool recheck = false;
     int idle;
 
     if (drain) {
+        if (uct_torus_local_spin(iface)) {
+            return 0;
+        }
+
         torus_post_silence_bell(&iface->local.post, TORUS_BELL_APPLICATION);
     }
 
