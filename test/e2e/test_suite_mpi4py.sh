@@ -9,35 +9,52 @@ readonly PYTHON=/usr/bin/python3
 readonly LIMIT=${TORUS_TEST_SECONDS:-300}
 readonly RANKS=3 # The fewest for which left and right neighbours differ
 readonly QUICK='^test_(p2p_buf_matched|msgzero)$'
+readonly COMMUNICATING='^test_(cco_|comm|io|msg|p2p_|rma|util_pkl5)'
 
-# Only osc/sm has shared windows, and it would take all the others too.
-readonly SHARED_WINDOWS='^test_win$'
+# Open MPI's osc/ucx fails some of these modules' tests, so each runs by itself.
+readonly SPLIT='^test_(rma|rma_nb|win)$'
 
-# run_module NAME
-run_module() {
-    local osc=ucx
+# Prints MODULE or MODULE.METHOD, for all tests.
+list_tests() {
+    local file module
+    for file in "$SOURCE"/test_*.py; do
+        module=$(basename "$file" .py)
+        if [[ $module =~ $SPLIT ]]; then
+            sed -n "s/^ *def \(test\w*\)(.*/$module.\1/p" "$file" | sort -u
+        else
+            echo "$module"
+        fi
+    done
+}
+
+# run_test TEST
+run_test() {
+    local module=${1%.*} method=() osc=ucx
     "$PYTHON" -c 'import mpi4py' || skip "needs python3-mpi4py"
-    [[ ! $1 =~ $SHARED_WINDOWS ]] || osc=ucx,sm
+    [[ $1 != *.* ]] || method=(--pattern "*.${1#*.}")
 
+    # osc/sm would take every window that it can, but only it has shared ones.
+    [[ $module != test_win ]] || osc=ucx,sm
     OMPI_MCA_osc=$osc launch_ranks "$RANKS" "$PYTHON" -B "$SOURCE/runtests.py" \
-        --no-builddir --failfast --include "^$1\$"
+        --no-builddir --failfast --include "^$module\$" "${method[@]}"
     expect_equal "$(grep -Eo 'Ran [0-9]+ tests? in' output | wc -l)" "$RANKS"
-    grep -Eq 'Ran [1-9]' output || skip "the module has no test for this installation"
-    grep -Eo -m 1 'Ran [0-9]+ tests?' output
 
-    # Many modules send nothing, but MPI_Finalize does.
-    expect_carried 1
+    local ran skipped
+    ran=$(sed -En '/^.*Ran ([0-9]+) test.*/{s//\1/p;q}' output)
+    skipped=$(sed -En '/^.*OK \(skipped=([0-9]+).*/{s//\1/p;q}' output)
+    ((ran > ${skipped:-0})) || skip "mpi4py skips it with this MPI or these modules"
+    [[ ! $module =~ $COMMUNICATING ]] || expect_carried 1
 }
 
 suite_start mpi4py
 suite_fetch mpi4py
+mapfile -t tests < <(list_tests)
 full_run || skip_case "mpi4py, the rest" "long; contrib/check --full runs it"
 
 for where in $(places local emulator); do
-    for file in "$SOURCE"/test_*.py; do
-        module=$(basename "$file" .py)
-        if full_run || [[ $module =~ $QUICK ]]; then
-            suite_case "$where" "$module" "$LIMIT" run_module "$module"
+    for test in "${tests[@]}"; do
+        if full_run || [[ $test =~ $QUICK ]]; then
+            suite_case "$where" "$test" "$LIMIT" run_test "$test"
         fi
     done
 done

@@ -17,19 +17,26 @@ readonly QUICK='/(sendrecv2|bsend5|mprobe|huge_ssend|allred2|neighb_alltoallw|te
 # conda's wrappers name a compiler that is not installed with them.
 export OMPI_CC=${CC:-cc}
 
+# Open MPI 4.1's vector sums saturate small integers, on any transport.
+export OMPI_MCA_op=^avx
+
+# Two names that MPI-3 has removed, and datatypes kept in arrays of int.
+make_portable() {
+    sed -Ei 's/MPI_Type_(hvector|hindexed)\(/MPI_Type_create_\1(/' \
+        "$SOURCE/dtpools/src/dtpools_custom.c"
+    sed -Ei 's/\bint (\*(send|recv)types)/MPI_Datatype \1/' "$SOURCE"/coll/nonblocking[23].c
+}
+
 build_libraries() {
     [[ ! -f $BUILD/util/libmtest_thread.la ]] || return 0
     say "Configuring MPICH's tests"
+    make_portable
     mkdir -p "$BUILD"
     [[ -f $BUILD/dtpools/Makefile ]] ||
         quietly env -C "$BUILD" "$SOURCE/configure" --enable-strictmpi \
             --disable-{fortran,cxx,romio,spawn,part,perftest,collalgo-tests} \
             --disable-{shared,dependency-tracking} --enable-threads=multiple \
             CC=mpicc MPICC=mpicc CFLAGS=-O0
-
-    # MPI-3 has removed these two names.
-    sed -Ei 's/MPI_Type_(hvector|hindexed)\(/MPI_Type_create_\1(/' \
-        "$SOURCE/dtpools/src/dtpools_custom.c"
     quietly make -C "$BUILD/dtpools"
     quietly make -C "$BUILD/util"
 }
