@@ -111,13 +111,10 @@ ucx_program() {
         -Wl,--as-needed -lucp -luct -lucs
 }
 
-# uct_passes TEST: one of uct_field.c, whose two workers are on different nodes.
-uct_passes() {
-    local program device=fabric
-    program=$(ucx_program test/e2e/programs/uct_field.c)
-    [[ $place != local ]] || device=local
-    UCX_TORUS_NODE=worker launch "$program" "$device" "$1"
-    expect_passed
+# need_namespaces UNSHARE_OPTION...
+need_namespaces() {
+    need_root
+    unshare "$@" true || skip "needs the right to make namespaces"
 }
 
 # Outside a case

@@ -19,11 +19,6 @@ checks() {
     expect_carried $(($1 * MIB))
 }
 
-need_namespaces() {
-    need_root
-    unshare "$@" true || skip "needs the right to make namespaces"
-}
-
 # in_containers UNSHARE_OPTION...: PMIx must not keep its own data in shared files.
 in_containers() {
     need_namespaces "$@"

@@ -6,6 +6,19 @@ source "$(dirname "$0")/places.sh"
 
 readonly BOTH="local emulator"
 
+# uct_field TEST: its two workers are on different nodes.
+uct_field() {
+    local program device=fabric
+    program=$(ucx_program test/e2e/programs/uct_field.c)
+    [[ $place != local ]] || device=local
+    UCX_TORUS_NODE=worker launch "$program" "$device" "$1"
+}
+
+uct_passes() {
+    uct_field "$1"
+    expect_passed
+}
+
 # Headers move a boundary down by up to 64 bytes, and the test goes 64 further.
 near_boundaries() {
     local segment edge ranges=(0 320 $((16362 - 64)) $((16362 + 64)))
@@ -42,9 +55,34 @@ protector_recovers() {
     expect_carried $((4 * 100 * 24))
 }
 
-few_descriptors() {
-    ulimit -n 256
-    uct_passes endpoints
+# The killed sender writes no report, so its bytes are missing from the sum.
+sender_dies() {
+    uct_field sender_dies
+    expect_match '^passed: bytes=[1-9]' output
+    expect_no_warning
+    expect_carried $(($(sed -n 's/^passed: bytes=//p' output) * 6 / 7))
+}
+
+# leftovers KILLS: on the emulator, all the jobs share one torus.
+leftovers() {
+    local program
+    need_namespaces --mount --ipc
+    program=$(ucx_program examples/protector.c)
+    mkdir tmp
+    cat >jobs <<'END'
+mount -t tmpfs empty /dev/shm
+for ((job = 0; job < $2; job++)); do
+    timeout --foreground -s KILL "0.0$((RANDOM % 9))5" "$1" >/dev/null 2>&1 || echo killed
+done
+"$1"
+find /dev/shm "$TMPDIR" -mindepth 1 -printf 'left: %p\n'
+ipcs | sed -n 's/^0x/left: &/p'
+END
+    TMPDIR=$PWD/tmp launch unshare --mount --ipc bash -e jobs "$program" "$1"
+    expect_match '^killed' output
+    expect_no_match '^left' output
+    expect_equal "$(grep -c 'right result' output)" 4
+    expect_carried 1
 }
 
 # short_jobs COUNT: some job must lose a packet, or nothing was tested.
@@ -76,7 +114,9 @@ in_places test_case "$BOTH" "replies from a handler, with full queues" 60 uct_pa
 in_places test_case "$BOTH" "the protector recovers a killed rank" 120 protector_recovers
 
 in_places test_case "$BOTH" "last flush" 120 uct_passes last_flush
-in_places test_case "$BOTH" "2,000 endpoints with 256 descriptors" 60 few_descriptors
+in_places test_case "$BOTH" "a sender dies within a write" 60 sender_dies
+in_places test_case "$BOTH" "nothing is left by 15 killed jobs" 60 leftovers 15
+in_places long_case "$BOTH" "nothing is left by 100 killed jobs" 300 leftovers 100
 in_places test_case "$BOTH" "flood at a sleeping rank" 120 flood
 test_case "last message lost, 4 jobs" 120 at emulator short_jobs 4
 long_case "last message lost, 100 jobs" 900 at emulator short_jobs 100

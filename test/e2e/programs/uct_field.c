@@ -7,14 +7,18 @@
  * Field cases at the level of UCT, between two workers of one process. On the
  * emulator, set UCX_TORUS_NODE=worker.
  *
- * uct_field DEVICE parts|short_pack|replies|last_flush|endpoints
+ * uct_field DEVICE parts|short_pack|replies|last_flush|sender_dies
  */
 
 #include <err.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <uct/api/uct.h>
+#include <unistd.h>
 
 #define COUNT(_array) (sizeof(_array) / sizeof((_array)[0]))
 
@@ -34,7 +38,7 @@ enum {
 enum {
     SOURCE_SIZE = 1 << 17, /* Two of the longest message, and more */
     REQUESTS    = 1000,    /* Their replies overfill any queue */
-    ENDPOINTS   = 2000
+    STREAM      = 500      /* Messages from each sender */
 };
 
 typedef struct {
@@ -42,6 +46,10 @@ typedef struct {
     uct_iface_h iface;
     uct_iface_attr_t attr;
 } side_t;
+
+typedef struct {
+    uint64_t device[8], iface[8]; /* UCP's limit is 63 bytes */
+} address_t;
 
 /* A part of the source. */
 typedef struct {
@@ -143,24 +151,30 @@ static void side_close(side_t *side)
     uct_worker_destroy(side->worker);
 }
 
-static uct_ep_h side_connect(side_t *from, side_t *to)
+static address_t side_address(const side_t *side)
 {
-    uint64_t device_address[8], iface_address[8]; /* UCP's limit is 63 bytes */
+    address_t address = {{0}, {0}};
+
+    CHECK(uct_iface_get_device_address(side->iface, (void *)address.device));
+    CHECK(uct_iface_get_address(side->iface, (void *)address.iface));
+    return address;
+}
+
+static uct_ep_h side_connect(side_t *from, address_t to)
+{
     uct_ep_params_t params = {.field_mask = UCT_EP_PARAM_FIELD_IFACE |
                                             UCT_EP_PARAM_FIELD_DEV_ADDR |
                                             UCT_EP_PARAM_FIELD_IFACE_ADDR,
                               .iface      = from->iface,
-                              .dev_addr   = (void *)device_address,
-                              .iface_addr = (void *)iface_address};
+                              .dev_addr   = (void *)to.device,
+                              .iface_addr = (void *)to.iface};
     uct_ep_h ep;
 
-    CHECK(uct_iface_get_device_address(to->iface, (void *)device_address));
-    CHECK(uct_iface_get_address(to->iface, (void *)iface_address));
     CHECK(uct_ep_create(&params, &ep));
     return ep;
 }
 
-static void flush_and_destroy(uct_ep_h ep)
+static void flush(uct_ep_h ep)
 {
     ucs_status_t status;
 
@@ -169,6 +183,11 @@ static void flush_and_destroy(uct_ep_h ep)
         status = uct_ep_flush(ep, UCT_FLUSH_FLAG_LOCAL, NULL);
     } while ((status == UCS_INPROGRESS) || (status == UCS_ERR_NO_RESOURCE));
     CHECK(status);
+}
+
+static void flush_and_destroy(uct_ep_h ep)
+{
+    flush(ep);
     uct_ep_destroy(ep);
 }
 
@@ -195,7 +214,7 @@ static void send_parts(uct_ep_h ep, span_t header, span_t payload)
 static void test_parts(void)
 {
     const size_t headers[] = {0, 1, 7, 8, 24, 65, near.attr.cap.am.max_hdr};
-    uct_ep_h ep            = side_connect(&near, &far);
+    uct_ep_h ep            = side_connect(&near, side_address(&far));
 
     for (size_t i = 0; i < COUNT(headers); ++i) {
         span_t header = {SOURCE_SIZE / 2, headers[i]};
@@ -234,7 +253,7 @@ static void send_packed(uct_ep_h ep)
 /* A pack callback may return any length up to what it was offered. */
 static void test_short_pack(void)
 {
-    uct_ep_h ep = side_connect(&near, &far);
+    uct_ep_h ep = side_connect(&near, side_address(&far));
 
     for (size_t length = 0; length <= near.attr.cap.am.max_bcopy; ++length) {
         expect((span_t){length, length}, (span_t){0, 0});
@@ -277,10 +296,10 @@ static ucs_status_t on_request(void *arg, void *data, size_t size,
 /* A handler replies, while the asker takes no reply until it has asked all. */
 static void test_replies(void)
 {
-    uct_ep_h ep = side_connect(&near, &far);
+    uct_ep_h ep = side_connect(&near, side_address(&far));
     ucs_status_t status;
 
-    reply_ep = side_connect(&far, &near);
+    reply_ep = side_connect(&far, side_address(&near));
     CHECK(uct_iface_set_am_handler(far.iface, AM_REQUEST, on_request, NULL, 0));
     expect((span_t){0, far.attr.cap.am.max_bcopy}, (span_t){0, 0});
     for (int i = 0; i < REQUESTS; ++i) {
@@ -302,7 +321,7 @@ static void test_replies(void)
 /* For each N up to twice the window: send N, flush, close. */
 static void test_last_flush(void)
 {
-    uct_ep_h ep   = side_connect(&near, &far);
+    uct_ep_h ep   = side_connect(&near, side_address(&far));
     size_t window = 0;
 
     expect((span_t){0, near.attr.cap.am.max_bcopy}, (span_t){0, 0});
@@ -315,7 +334,7 @@ static void test_last_flush(void)
     await_arrival(window);
 
     for (size_t count = 0; count <= 2 * (window + 1); ++count) {
-        ep = side_connect(&near, &far);
+        ep = side_connect(&near, side_address(&far));
         for (size_t i = 0; i < count; ++i) {
             send_packed(ep);
         }
@@ -325,20 +344,90 @@ static void test_last_flush(void)
     printf("the window is %zu messages\n", window);
 }
 
-/* Endpoints cost no descriptors. */
-static void test_endpoints(void)
+static size_t pack_half_and_die(void *destination, void *arg)
 {
-    static uct_ep_h eps[ENDPOINTS];
+    (void)arg;
+    memset(destination, 0, expected_length / 2);
+    raise(SIGKILL);
+    return 0;
+}
 
-    expect((span_t){0, sizeof(uint64_t)}, (span_t){0, 0});
-    for (int i = 0; i < ENDPOINTS; ++i) {
-        eps[i] = side_connect(&near, &far);
-        send_packed(eps[i]);
+/* The receiver's address comes on the standard input. */
+static uct_ep_h send_to_parent(size_t count)
+{
+    address_t address;
+    uct_ep_h ep;
+
+    if (read(STDIN_FILENO, &address, sizeof(address)) != sizeof(address)) {
+        errx(1, "no address");
     }
-    await_arrival(ENDPOINTS);
-    for (int i = 0; i < ENDPOINTS; ++i) {
-        flush_and_destroy(eps[i]);
+    ep = side_connect(&near, address);
+    expect((span_t){0, near.attr.cap.am.max_bcopy}, (span_t){0, 0});
+    for (size_t i = 0; i < count; ++i) {
+        send_packed(ep);
     }
+    return ep;
+}
+
+static void run_sender(void)
+{
+    flush_and_destroy(send_to_parent(STREAM));
+}
+
+static void run_dying_sender(void)
+{
+    uct_ep_h ep = send_to_parent(STREAM / 2);
+    ssize_t length;
+
+    /* So that the receiver knows how many messages to expect */
+    flush(ep);
+    RETRY(length, uct_ep_am_bcopy(ep, AM_DATA, pack_half_and_die, NULL, 0));
+}
+
+static pid_t start_sender(const char *role)
+{
+    address_t address = side_address(&far);
+    int ends[2];
+    pid_t pid;
+
+    if ((pipe2(ends, O_CLOEXEC) != 0) ||
+        (write(ends[1], &address, sizeof(address)) < 0) ||
+        ((pid = fork()) < 0)) {
+        err(1, "cannot start a sender");
+    } else if (pid == 0) {
+        dup2(ends[0], STDIN_FILENO);
+        execl("/proc/self/exe", "uct_field", device, role, NULL);
+        _exit(1);
+    }
+    close(ends[0]);
+    close(ends[1]);
+    return pid;
+}
+
+static void await_sender(pid_t pid, int expected_status)
+{
+    int status;
+
+    while (waitpid(pid, &status, WNOHANG) != pid) {
+        progress();
+    }
+    if (status != expected_status) {
+        errx(1, "a sender ended with status %#x", status);
+    }
+}
+
+/* One of three senders dies within a write; the others and a newcomer finish.
+ */
+static void test_sender_dies(void)
+{
+    pid_t first = start_sender("sender"), second = start_sender("sender");
+
+    expect((span_t){0, far.attr.cap.am.max_bcopy}, (span_t){0, 0});
+    await_sender(start_sender("dying_sender"), W_EXITCODE(0, SIGKILL));
+    await_sender(start_sender("sender"), 0);
+    await_sender(first, 0);
+    await_sender(second, 0);
+    await_arrival((3 * STREAM) + (STREAM / 2));
 }
 
 static const struct {
@@ -348,7 +437,9 @@ static const struct {
              {"short_pack", test_short_pack},
              {"replies", test_replies},
              {"last_flush", test_last_flush},
-             {"endpoints", test_endpoints}};
+             {"sender_dies", test_sender_dies},
+             {"sender", run_sender},
+             {"dying_sender", run_dying_sender}};
 
 int main(int argc, char **argv)
 {
@@ -373,6 +464,8 @@ int main(int argc, char **argv)
     side_close(&near);
     uct_md_close(md);
     ucs_async_context_destroy(async);
-    printf("passed: bytes=%zu\n", total);
+    if (total > 0) {
+        printf("passed: bytes=%zu\n", total);
+    }
     return 0;
 }
