@@ -107,7 +107,7 @@ mpi_passes() {
 
 # ucx_program SOURCE: builds a program that uses UCX and not MPI.
 ucx_program() {
-    mpi_program "$1" "-I$TORUS_UCX_PREFIX/include" "-L$TORUS_UCX_PREFIX/lib" \
+    mpi_program "$1" -isystem "$TORUS_UCX_PREFIX/include" "-L$TORUS_UCX_PREFIX/lib" \
         -Wl,--as-needed -lucp -luct -lucs
 }
 

@@ -8,8 +8,8 @@ readonly SOURCE=$TORUS_SOURCE/deps/mpi4py/test
 readonly PYTHON=/usr/bin/python3
 readonly LIMIT=${TORUS_TEST_SECONDS:-300}
 readonly RANKS=3 # The fewest for which left and right neighbours differ
-readonly QUICK='^test_(p2p_buf_matched|msgzero)$'
-readonly COMMUNICATING='^test_(cco_|comm|io|msg|p2p_|rma|util_pkl5)'
+readonly QUICK='^test_(p2p_obj|cco_obj)$'
+readonly COMMUNICATING='^test_(cco_|comm|io|p2p_|rma|util_pkl5)'
 
 # Open MPI's osc/ucx fails some of these modules' tests, so each runs by itself.
 readonly SPLIT='^test_(rma|rma_nb|win)$'
@@ -47,6 +47,10 @@ run_test() {
 }
 
 suite_start mpi4py
+if [[ $TORUS_MPI_PREFIX != /usr ]]; then
+    skip_case mpi4py "Debian's mpi4py is built for Debian's Open MPI"
+    finish
+fi
 suite_fetch mpi4py
 mapfile -t tests < <(list_tests)
 full_run || skip_case "mpi4py, the rest" "long; contrib/check --full runs it"

@@ -20,11 +20,13 @@ export OMPI_CC=${CC:-cc}
 # Open MPI 4.1's vector sums saturate small integers, on any transport.
 export OMPI_MCA_op=^avx
 
-# Two names that MPI-3 has removed, and datatypes kept in arrays of int.
+# Two names that MPI-3 has removed, and handles that are integers only in MPICH.
 make_portable() {
     sed -Ei 's/MPI_Type_(hvector|hindexed)\(/MPI_Type_create_\1(/' \
         "$SOURCE/dtpools/src/dtpools_custom.c"
     sed -Ei 's/\bint (\*(send|recv)types)/MPI_Datatype \1/' "$SOURCE"/coll/nonblocking[23].c
+    sed -i 's/\(message .= MPI\)_REQUEST_NULL/\1_MESSAGE_NULL/' \
+        "$SOURCE/threads/pt2pt/mt_probe_impl.c"
 }
 
 build_libraries() {
@@ -72,7 +74,7 @@ run_test() {
     # osc/sm would take every window that it can, but only it has shared ones.
     ! grep -q MPI_Win_allocate_shared "$BUILD/$program" || osc=ucx,sm
     OMPI_MCA_osc=$osc launch_ranks "$ranks" "$BUILD/$program" "${words[@]:1}"
-    expect_match '^ No Errors' output
+    expect_match '^ No [Ee]rrors' output
     ((ranks == 1)) || expect_carried 1
 }
 
