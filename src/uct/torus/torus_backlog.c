@@ -5,6 +5,9 @@
 
 #include "torus_backlog.h"
 
+/* Messages delivered in one call, so that no progress takes long. */
+#define UCT_TORUS_BACKLOG_BATCH 64
+
 
 /* An allocation holds this, padding, a uct_torus_desc_t, the user's headroom
  * and the message. */
@@ -121,7 +124,8 @@ unsigned uct_torus_backlog_deliver(uct_torus_iface_t *iface, int only_async)
     unsigned count = 0;
 
     while (only_async ? uct_torus_backlog_is_async(iface)
-                      : !ucs_queue_is_empty(&iface->backlog)) {
+                      : ((count < UCT_TORUS_BACKLOG_BATCH) &&
+                         !ucs_queue_is_empty(&iface->backlog))) {
         message = ucs_queue_pull_elem_non_empty(&iface->backlog,
                                                 uct_torus_message_t, queue);
         iface->backlog_bytes -= uct_torus_message_size(iface, message->tag);

@@ -29,8 +29,8 @@ void uct_torus_backlog_push(uct_torus_peer_t *peer, torus_tag_t tag,
 /* Whether the first message's handler may run without the application. */
 int uct_torus_backlog_is_async(uct_torus_iface_t *iface);
 
-/* Calls the handlers in order, or only until one is not async. Returns how
- * many. */
+/* Calls the handlers in order: a batch of them, or all until one is not async.
+ * Returns how many. */
 unsigned uct_torus_backlog_deliver(uct_torus_iface_t *iface, int only_async);
 
 static UCS_F_ALWAYS_INLINE int

@@ -123,7 +123,7 @@ static unsigned uct_torus_fabric_progress(uct_iface_h tl_iface)
     unsigned count           = 0;
 
     if (!uct_torus_progress_begin(iface, &count)) {
-        return 0;
+        return count;
     }
 
     torus_service_polled(&iface->client);

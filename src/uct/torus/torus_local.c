@@ -101,7 +101,7 @@ static unsigned uct_torus_local_progress(uct_iface_h tl_iface)
     unsigned polls, count = 0;
 
     if (!uct_torus_progress_begin(iface, &count)) {
-        return 0;
+        return count;
     }
 
     polls = torus_service_polled(&iface->client);

@@ -62,17 +62,32 @@ unsigned uct_torus_iface_pump(uct_torus_iface_t *iface)
     return count;
 }
 
+int uct_torus_progress_backlog(uct_torus_iface_t *iface, unsigned *count_p)
+{
+    *count_p = uct_torus_backlog_deliver(iface, 0);
+    if (iface->backlog_bytes == 0) {
+        return 1;
+    }
+
+    /* Or the service thread would go on filling it */
+    torus_service_polled(&iface->client);
+    uct_torus_progress_end(iface, *count_p);
+    return 0;
+}
+
 unsigned uct_torus_iface_do_chores(uct_torus_iface_t *iface)
 {
     unsigned count = 0;
 
-    /* A failure is reported after all that came before it */
     if (iface->backlog_bytes > 0) {
         count += uct_torus_backlog_deliver(iface, 0);
     }
 
     count += uct_torus_ops_complete(iface);
-    if (ucs_unlikely(!ucs_list_is_empty(&iface->failed))) {
+
+    /* A failure is reported after all that came before it */
+    if (ucs_unlikely(!ucs_list_is_empty(&iface->failed)) &&
+        (iface->backlog_bytes == 0)) {
         count += uct_torus_eps_report(iface);
     }
 

@@ -24,6 +24,10 @@ int uct_torus_peer_pump(uct_torus_peer_t *peer);
 /* Pumps and nudges the active peers; returns how many had something sent. */
 unsigned uct_torus_iface_pump(uct_torus_iface_t *iface);
 
+/* Delivers some of the backlog. If that leaves any, ends the progress and
+ * returns 0. */
+int uct_torus_progress_backlog(uct_torus_iface_t *iface, unsigned *count_p);
+
 /* What follows a poll for the application; returns the number of events. */
 unsigned uct_torus_iface_do_chores(uct_torus_iface_t *iface);
 
@@ -53,8 +57,9 @@ uct_torus_receive(uct_torus_iface_t *iface, uct_torus_peer_t *peer,
     }
 }
 
-/* Takes the lock, and returns 1 holding it unless another thread is in
- * progress. It leaves the backlog empty, so that new messages keep order. */
+/* Takes the lock, and returns 1 holding it with the backlog empty, so that new
+ * messages keep order. Otherwise this progress is over: another thread is in
+ * one, or the backlog has taken it up. */
 static UCS_F_ALWAYS_INLINE int
 uct_torus_progress_begin(uct_torus_iface_t *iface, unsigned *count_p)
 {
@@ -65,8 +70,9 @@ uct_torus_progress_begin(uct_torus_iface_t *iface, unsigned *count_p)
     }
 
     iface->progressing = 1;
-    if (ucs_unlikely(iface->backlog_bytes > 0)) {
-        *count_p += uct_torus_backlog_deliver(iface, 0);
+    if (ucs_unlikely(iface->backlog_bytes > 0) &&
+        !uct_torus_progress_backlog(iface, count_p)) {
+        return 0;
     }
 
     iface->receiving = 1;
