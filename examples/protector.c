@@ -137,7 +137,7 @@ static void post(ucp_ep_h ep, unsigned id, const void *message, size_t length)
                                         0, &params))) {
         free(params.user_data);
     }
-}
+} /* NOLINT(clang-analyzer-unix.Malloc): on_sent() frees it */
 
 /* A repeated or early entry changes nothing, so any request may be repeated. */
 static void log_append(log_t *log, const request_t *request)

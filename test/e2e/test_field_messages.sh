@@ -69,7 +69,7 @@ leftovers() {
     need_namespaces --mount --ipc
     program=$(ucx_program examples/protector.c)
     mkdir tmp
-    cat >jobs <<'END'
+    cat >jobs.sh <<'END'
 mount -t tmpfs empty /dev/shm
 for ((job = 0; job < $2; job++)); do
     timeout --foreground -s KILL "0.0$((RANDOM % 9))5" "$1" >/dev/null 2>&1 || echo killed
@@ -78,7 +78,7 @@ done
 find /dev/shm "$TMPDIR" -mindepth 1 -printf 'left: %p\n'
 ipcs | sed -n 's/^0x/left: &/p'
 END
-    TMPDIR=$PWD/tmp launch unshare --mount --ipc bash -e jobs "$program" "$1"
+    TMPDIR=$PWD/tmp launch unshare --mount --ipc bash -e jobs.sh "$program" "$1"
     expect_match '^killed' output
     expect_no_match '^left' output
     expect_equal "$(grep -c 'right result' output)" 4

@@ -13,8 +13,8 @@
 #include <complex.h>
 #include <math.h>
 
-#define TOLERANCE 1e-9 /* Rounding gives 1e-14; a misplaced value gives 1e-6 \
-                        */
+/* Far above rounding, and far below the effect of one misplaced value. */
+#define TOLERANCE 1e-9
 
 enum {
     SIDE  = 64,
