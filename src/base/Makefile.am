@@ -7,6 +7,7 @@ libbase_la_SOURCES = \
 	clock.h \
 	crowd.c \
 	crowd.h \
+	gauge.h \
 	list.h \
 	lock.c \
 	lock.h \

@@ -121,3 +121,19 @@ bool torus_proto_has_left(torus_proto_t *proto)
 {
     return ucs_list_is_empty(&proto->open);
 }
+
+void torus_proto_count_paths(torus_proto_t *proto, unsigned *paths_p,
+                             unsigned *live_p)
+{
+    torus_conn_t *conn;
+    torus_path_t *path;
+
+    *paths_p = 0;
+    *live_p  = 0;
+    ucs_list_for_each(conn, &proto->open, open) {
+        *paths_p += conn->path_count;
+        torus_conn_for_each_path(path, conn) {
+            *live_p += path->strikes < TORUS_STRIKES_DOWN;
+        }
+    }
+}

@@ -196,6 +196,10 @@ void torus_proto_leave(torus_proto_t *proto, uint64_t now);
 
 bool torus_proto_has_left(torus_proto_t *proto);
 
+/* Counts the paths of the open connections, and those that are not down. */
+void torus_proto_count_paths(torus_proto_t *proto, unsigned *paths_p,
+                             unsigned *live_p);
+
 /* Returns false if there is no such node. Sends nothing. */
 bool torus_conn_init(torus_conn_t *conn, torus_proto_t *proto, uint64_t token,
                      torus_nic_addr_t addr);

@@ -34,6 +34,8 @@ libuct_torus_la_SOURCES = \
 	torus_fabric.c \
 	torus_failure.c \
 	torus_flush.c \
+	torus_gauge.c \
+	torus_gauge.h \
 	torus_iface.c \
 	torus_iface.h \
 	torus_local.c \

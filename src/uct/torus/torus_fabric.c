@@ -69,6 +69,13 @@ static const torus_proto_callbacks_t uct_torus_proto_callbacks = {
         .deliver = uct_torus_stream_deliver,
         .ended   = uct_torus_conn_ended};
 
+static void uct_torus_fabric_show(uct_torus_iface_t *iface, uint64_t now)
+{
+    uct_torus_gauge_update(&iface->gauge, &iface->proto,
+                           iface->counters.tx_bytes, iface->counters.rx_bytes,
+                           now);
+}
+
 static unsigned uct_torus_fabric_receive(uct_torus_iface_t *iface, uint64_t now)
 {
     torus_proto_t *proto = &iface->proto;
@@ -102,6 +109,7 @@ static unsigned uct_torus_fabric_poll(uct_torus_iface_t *iface)
         torus_service_attend(&iface->client);
         torus_crowd_update(&iface->seat->crowd, now);
         uct_torus_peers_reap(iface, now);
+        uct_torus_fabric_show(iface, now);
     }
 
 
@@ -159,6 +167,7 @@ static uint64_t uct_torus_fabric_serve(uct_torus_iface_t *iface, uint64_t now)
     uct_torus_fabric_receive(iface, now);
     count = uct_torus_iface_pump(iface);
     torus_proto_transmit(&iface->proto, torus_clock_now());
+    uct_torus_fabric_show(iface, now);
     return ((count > 0) || iface->awaiting)
                    ? now
                    : uct_torus_fabric_deadline(iface, now);
@@ -310,6 +319,7 @@ uct_torus_fabric_open(uct_torus_iface_t *iface,
         return UCS_ERR_NO_DEVICE;
     }
 
+    uct_torus_gauge_open(&iface->gauge, nic->attr.fabric_id);
     torus_proto_init(&iface->proto, nic, &uct_torus_proto_callbacks,
                      iface->addr.token, uct_torus_config_time(config->timeout));
     iface->linger = uct_torus_config_time(config->linger);
@@ -364,6 +374,7 @@ static void uct_torus_fabric_leave(uct_torus_iface_t *iface)
 
 static void uct_torus_fabric_close(uct_torus_iface_t *iface)
 {
+    uct_torus_gauge_close(&iface->gauge);
     torus_proto_cleanup(&iface->proto);
     if (!iface->inherited) {
         iface->proto.nic->ops->close(iface->proto.nic);
@@ -372,6 +383,7 @@ static void uct_torus_fabric_close(uct_torus_iface_t *iface)
 
 static void uct_torus_fabric_disown(uct_torus_iface_t *iface)
 {
+    uct_torus_gauge_close(&iface->gauge);
     close(iface->proto.nic->attr.fd);
 }
 

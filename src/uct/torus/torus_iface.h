@@ -14,6 +14,7 @@
  * meanwhile "progressing" keeps other threads from receiving.
  */
 
+#include "torus_gauge.h"
 #include "torus_md.h"
 #include "torus_record.h"
 
@@ -200,6 +201,7 @@ struct uct_torus_iface {
             uint64_t last_traffic;
             uint64_t last_poll;
             unsigned skipped_polls; /* UINT_MAX after a send */
+            uct_torus_gauge_t gauge;
         };
     };
 
