@@ -18,6 +18,10 @@ libtopology_tools_la_LIBADD   = $(INIH_LIBS) $(XXHASH_LIBS)
 libtopology_tools_la_SOURCES  = \
 	fabric_file.c \
 	fabric_file.h \
+	placement.c \
+	placement.h \
+	recognize.c \
+	recognize.h \
 	sections.c \
 	sections.h \
 	steer.c \

@@ -45,6 +45,9 @@ bool torus_fabric_read(torus_fabric_t *fabric, FILE *stream,
 
 void torus_fabric_cleanup(torus_fabric_t *fabric);
 
+/* Whether a node can have this name. */
+bool torus_fabric_is_host_name(const char *name);
+
 /* The node of a host name in any letter case, or -1. One of the two names may
  * leave out the domain, unless several nodes would then match. */
 int torus_fabric_find(const torus_fabric_t *fabric, const char *host);

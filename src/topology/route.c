@@ -201,6 +201,16 @@ unsigned torus_route_port(const torus_shape_t *shape, unsigned plane,
     return torus_route_next(&view, plane);
 }
 
+unsigned torus_route_plane(const torus_shape_t *shape, unsigned at,
+                           unsigned port)
+{
+    unsigned dest  = torus_shape_neighbor(shape, at, port);
+    unsigned plane = port & ~1u;
+
+    /* Of the two planes of the cable's dimension, one takes it. */
+    return plane + (torus_route_port(shape, plane, at, dest) != port);
+}
+
 unsigned torus_route_paths(const torus_shape_t *shape, unsigned source,
                            unsigned dest,
                            torus_nic_path_t paths[TORUS_NIC_MAX_PATHS])

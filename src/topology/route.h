@@ -24,6 +24,10 @@ extern "C" {
 unsigned torus_route_port(const torus_shape_t *shape, unsigned plane,
                           unsigned at, unsigned dest);
 
+/* The plane in which a node reaches its neighbour by the cable on this port. */
+unsigned torus_route_plane(const torus_shape_t *shape, unsigned at,
+                           unsigned port);
+
 /* The paths worth sending on, as the NIC operation "paths" lists them. */
 unsigned torus_route_paths(const torus_shape_t *shape, unsigned source,
                            unsigned dest,

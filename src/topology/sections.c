@@ -11,7 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define TORUS_SECTIONS_HOST_CHARS "abcdefghijklmnopqrstuvwxyz0123456789._-"
+#define TORUS_SECTIONS_HOST_CHARS \
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
 
 /* Long comments fit, and a file of another kind is refused at once. */
 #define TORUS_SECTIONS_LINE_MAX 4096
@@ -70,15 +71,22 @@ static char *torus_sections_trim(char *text)
     return text;
 }
 
+bool torus_fabric_is_host_name(const char *name)
+{
+    size_t length = strlen(name);
+
+    return isalnum((unsigned char)name[0]) &&
+           (length < sizeof(torus_node_name_t)) &&
+           (strspn(name, TORUS_SECTIONS_HOST_CHARS) == length);
+}
+
 static bool torus_sections_begin_node(torus_sections_reader_t *reader,
                                       const char *name)
 {
     torus_sections_t *sections = reader->sections;
     size_t length              = strlen(name);
 
-    if (!isalnum((unsigned char)name[0]) ||
-        (length >= sizeof(torus_node_name_t)) ||
-        (strspn(name, TORUS_SECTIONS_HOST_CHARS) != length)) {
+    if (!torus_fabric_is_host_name(name)) {
         return torus_fabric_fail(
                 reader->error, reader->line,
                 "'%s' is not a host name (up to 63 letters, digits, dots and dashes)",

@@ -44,7 +44,8 @@ static unsigned torus_shape_parse_numbers(const char *text, char separator,
     return 0;
 }
 
-const char *torus_shape_parse(const char *text, torus_shape_t *shape)
+static const char *torus_shape_parse_sides(const char *text, bool is_grid,
+                                           torus_shape_t *shape)
 {
     unsigned long sides[TORUS_MAX_DIMS];
     torus_shape_t parsed = {0};
@@ -57,10 +58,12 @@ const char *torus_shape_parse(const char *text, torus_shape_t *shape)
     }
 
     for (dim = 0; dim < parsed.ndims; ++dim) {
-        if (sides[dim] < 2) {
-            return "every side must be at least 2";
+        if (sides[dim] < (is_grid ? 1 : 2)) {
+            return is_grid ? "no side may be 0"
+                           : "every side must be at least 2";
         } else if (sides[dim] > (TORUS_MAX_NODES / nodes)) {
-            return "a torus has at most 32768 nodes";
+            return is_grid ? "a grid has at most 32768 ranks"
+                           : "a torus has at most 32768 nodes";
         }
 
         nodes *= sides[dim];
@@ -70,6 +73,16 @@ const char *torus_shape_parse(const char *text, torus_shape_t *shape)
 
     *shape = parsed;
     return NULL;
+}
+
+const char *torus_shape_parse(const char *text, torus_shape_t *shape)
+{
+    return torus_shape_parse_sides(text, false, shape);
+}
+
+const char *torus_shape_parse_grid(const char *text, torus_shape_t *shape)
+{
+    return torus_shape_parse_sides(text, true, shape);
 }
 
 /* Returns the text after a yes or a no, or NULL for any other word. */
@@ -152,6 +165,20 @@ char *torus_shape_format(const torus_shape_t *shape,
                          char text[TORUS_SHAPE_TEXT_MAX])
 {
     return torus_shape_join(shape->side, shape->ndims, "x", text);
+}
+
+char *torus_shape_format_wrap(const torus_shape_t *shape,
+                              char text[TORUS_SHAPE_TEXT_MAX])
+{
+    char *end = text;
+    unsigned dim;
+
+    for (dim = 0; dim < shape->ndims; ++dim) {
+        end = stpcpy(stpcpy(end, (dim > 0) ? "," : ""),
+                     shape->wrap[dim] ? "yes" : "no");
+    }
+
+    return text;
 }
 
 char *torus_shape_format_node(const torus_shape_t *shape, unsigned node,

@@ -38,6 +38,9 @@ typedef struct {
 /* "4x3"; every dimension is a ring. */
 const char *torus_shape_parse(const char *text, torus_shape_t *shape);
 
+/* The same for an application's grid, where a side may be 1. */
+const char *torus_shape_parse_grid(const char *text, torus_shape_t *shape);
+
 /* "no,yes": one word for each dimension. */
 const char *torus_shape_parse_wrap(const char *text, torus_shape_t *shape);
 
@@ -45,9 +48,12 @@ const char *torus_shape_parse_wrap(const char *text, torus_shape_t *shape);
 const char *torus_shape_parse_node(const torus_shape_t *shape, const char *text,
                                    unsigned *node_p);
 
-/* These two return text. */
+/* These three return text. */
 char *torus_shape_format(const torus_shape_t *shape,
                          char text[TORUS_SHAPE_TEXT_MAX]);
+
+char *torus_shape_format_wrap(const torus_shape_t *shape,
+                              char text[TORUS_SHAPE_TEXT_MAX]);
 
 char *torus_shape_format_node(const torus_shape_t *shape, unsigned node,
                               char text[TORUS_SHAPE_TEXT_MAX]);

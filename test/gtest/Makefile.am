@@ -12,6 +12,8 @@ TESTS          = $(check_PROGRAMS)
 check_PROGRAMS += test_topology
 test_topology_SOURCES = \
 	topology/test_fabric_file.cc \
+	topology/test_placement.cc \
+	topology/test_recognize.cc \
 	topology/test_route.cc \
 	topology/test_shape.cc
 test_topology_LDADD = \
