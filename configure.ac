@@ -19,6 +19,7 @@ TORUS_CHECK_MPI
 
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0])
 PKG_CHECK_MODULES([INIH], [inih])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
 PKG_CHECK_MODULES([MNL], [libmnl])
 PKG_CHECK_MODULES([XXHASH], [libxxhash])
 PKG_CHECK_MODULES([GTEST], [gtest], [have_gtest=yes], [have_gtest=no])

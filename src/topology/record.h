@@ -33,6 +33,7 @@ typedef char torus_node_name_t[64];
 /* How an interface was before the node joined. */
 typedef struct {
     bool was_up;
+    bool had_lro; /* The kernel turns it off on a port that forwards */
     int settings[TORUS_RECORD_PORT_SETTINGS];
 } torus_record_link_t;
 

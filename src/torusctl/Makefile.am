@@ -1,49 +1,97 @@
-AM_CPPFLAGS = $(BASE_CPPFLAGS) $(MNL_CFLAGS) \
+AM_CPPFLAGS = $(BASE_CPPFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(MNL_CFLAGS) \
 	-DTORUS_BINDIR='"$(bindir)"' -DTORUS_LIBDIR='"$(libdir)"'
 AM_CFLAGS   = $(BASE_CFLAGS)
 
 bin_PROGRAMS = torusctl
 
 torusctl_SOURCES = \
-	emulation.c \
-	emulation.h \
-	env.c \
-	environment.c \
-	environment.h \
 	main.c \
-	run.c \
+	options.c \
+	options.h \
+	output.c \
+	output.h \
 	torusctl.h
 
-# The cabled torus
+# Starting, placing and diagnosing jobs
 torusctl_SOURCES += \
-	check.c \
-	check.h \
-	check_cable.c \
-	check_forwarding.c \
-	check_paths.c \
-	down.c \
-	echo.c \
-	echo.h \
-	gossip.c \
-	gossip.h \
-	join.c \
-	nameplate.c \
-	nameplate.h \
-	netlink.c \
-	netlink.h \
-	node.c \
-	node.h \
-	routes.c \
-	rules.c \
-	settings.c \
-	status.c \
-	up.c \
-	watch.c \
-	wire.c \
-	wire.h
+	job/doctor.c \
+	job/doctor.h \
+	job/doctor_network.c \
+	job/doctor_software.c \
+	job/emulation.c \
+	job/emulation.h \
+	job/env.c \
+	job/environment.c \
+	job/environment.h \
+	job/map.c \
+	job/map.h \
+	job/map_file.c \
+	job/run.c
+
+# This node as a member of a cabled torus
+torusctl_SOURCES += \
+	node/down.c \
+	node/echo.c \
+	node/echo.h \
+	node/gossip.c \
+	node/gossip.h \
+	node/join.c \
+	node/nameplate.c \
+	node/nameplate.h \
+	node/netlink.c \
+	node/netlink.h \
+	node/node.c \
+	node/node.h \
+	node/routes.c \
+	node/rules.c \
+	node/settings.c \
+	node/up.c \
+	node/watch.c \
+	node/wire.c \
+	node/wire.h
+
+# Many hosts from one seat
+torusctl_SOURCES += \
+	cluster/advice.c \
+	cluster/discover.c \
+	cluster/listen.c \
+	cluster/listen.h \
+	cluster/remote.c \
+	cluster/remote.h \
+	cluster/spread.c \
+	cluster/spread.h \
+	cluster/wiring.c \
+	cluster/wiring.h
+
+# Finding faults
+torusctl_SOURCES += \
+	check/cable.c \
+	check/check.c \
+	check/check.h \
+	check/forwarding.c \
+	check/hosts.c \
+	check/paths.c \
+	check/speed.c
+
+# Looking at a running torus
+torusctl_SOURCES += \
+	observe/draw.c \
+	observe/jobs.c \
+	observe/picture.c \
+	observe/ping.c \
+	observe/prometheus.c \
+	observe/sample.c \
+	observe/sample.h \
+	observe/status.c \
+	observe/tables.c \
+	observe/top.c \
+	observe/trip.c \
+	observe/trip.h \
+	observe/view.c \
+	observe/view.h
 
 torusctl_LDADD = \
 	../nic/libemu.la \
 	../topology/libtopology_tools.la \
 	../topology/libtopology.la \
-	$(MNL_LIBS)
+	$(HWLOC_LIBS) $(JANSSON_LIBS) $(MNL_LIBS) -lm

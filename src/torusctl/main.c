@@ -5,7 +5,7 @@
 
 #include "torus_config.h"
 
-#include "torusctl.h"
+#include "output.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -17,10 +17,17 @@
 static const torusctl_command_t *const torusctl_commands[] = {
         &torusctl_env_command,
         &torusctl_run_command,
+        &torusctl_discover_command,
         &torusctl_up_command,
         &torusctl_down_command,
         &torusctl_check_command,
         &torusctl_status_command,
+        &torusctl_top_command,
+        &torusctl_ping_command,
+        &torusctl_route_command,
+        &torusctl_draw_command,
+        &torusctl_map_command,
+        &torusctl_doctor_command,
         NULL,
 };
 /* clang-format on */
@@ -33,6 +40,7 @@ static char torusctl_title[32] = "torusctl";
 
 static void torusctl_print_error(const char *format, va_list args)
 {
+    torusctl_progress_end();
     fflush(stdout);
     fprintf(stderr, "%s: ", torusctl_title);
     vfprintf(stderr, format, args);
@@ -109,6 +117,33 @@ int torusctl_report(int error, const char *format, ...)
     return torusctl_error("cannot %s: %s", action, strerror(-error));
 }
 
+torusctl_text_t torusctl_text(const char *format, ...)
+{
+    torusctl_text_t result;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(result.text, sizeof(result.text), format, args);
+    va_end(args);
+    return result;
+}
+
+torusctl_text_t torusctl_first_line(const char *path)
+{
+    FILE *stream         = fopen(path, "re");
+    torusctl_text_t line = {""};
+
+    if (stream != NULL) {
+        if (fgets(line.text, sizeof(line.text), stream) != NULL) {
+            line.text[strcspn(line.text, "\n")] = '\0';
+        }
+
+        fclose(stream);
+    }
+
+    return line;
+}
+
 void *torusctl_alloc(size_t count, size_t size)
 {
     void *memory = calloc(count, size);
@@ -118,6 +153,11 @@ void *torusctl_alloc(size_t count, size_t size)
     }
 
     return memory;
+}
+
+static void *torusctl_alloc_json(size_t size)
+{
+    return torusctl_alloc(1, size);
 }
 
 int torusctl_next_option(int argc, char **argv, const char *short_options,
@@ -183,6 +223,7 @@ int main(int argc, char **argv)
         return torusctl_usage_error("which command?");
     }
 
+    json_set_alloc_funcs(torusctl_alloc_json, free);
     status = torusctl_dispatch(argc - optind, argv + optind);
     if ((fflush(stdout) != 0) || ferror(stdout)) {
         return torusctl_error("cannot write the output: %m");

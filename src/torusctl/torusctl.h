@@ -12,7 +12,9 @@
  */
 
 #include <getopt.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define TORUSCTL_ARRAY_SIZE(_array) (sizeof(_array) / sizeof(*(_array)))
 
@@ -30,6 +32,12 @@ enum {
 };
 
 
+/* Short text that can be returned, for use within one statement. */
+typedef struct {
+    char text[256];
+} torusctl_text_t;
+
+
 typedef struct {
     const char *name;
     const char *summary; /* One line, for the list of commands */
@@ -43,10 +51,17 @@ typedef struct {
 
 
 extern const torusctl_command_t torusctl_check_command;
+extern const torusctl_command_t torusctl_discover_command;
+extern const torusctl_command_t torusctl_doctor_command;
 extern const torusctl_command_t torusctl_down_command;
+extern const torusctl_command_t torusctl_draw_command;
 extern const torusctl_command_t torusctl_env_command;
+extern const torusctl_command_t torusctl_map_command;
+extern const torusctl_command_t torusctl_ping_command;
+extern const torusctl_command_t torusctl_route_command;
 extern const torusctl_command_t torusctl_run_command;
 extern const torusctl_command_t torusctl_status_command;
+extern const torusctl_command_t torusctl_top_command;
 extern const torusctl_command_t torusctl_up_command;
 
 
@@ -69,6 +84,13 @@ int torusctl_usage_error(const char *format, ...)
 /* Turns 0 or a negated errno into an exit code, and says "cannot ...: why". */
 int torusctl_report(int error, const char *format, ...)
         __attribute__((format(printf, 2, 3)));
+
+/* Cuts off what does not fit. */
+torusctl_text_t torusctl_text(const char *format, ...)
+        __attribute__((format(printf, 1, 2)));
+
+/* Of a file such as a sysctl; empty if it cannot be read. */
+torusctl_text_t torusctl_first_line(const char *path);
 
 /* calloc() that exits when memory runs out. */
 void *torusctl_alloc(size_t count, size_t size)

@@ -6,6 +6,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 PATH=$PATH:/usr/sbin:/sbin
 
+# Hosts are the lab's nodes, and never reached by ssh.
+export TORUS_LAUNCHER="torus-lab run"
+
 # make_lab SHAPE [OPTION]...: a lab of this case's own, gone when it ends.
 make_lab() {
     need_root
@@ -20,6 +23,10 @@ make_lab() {
 # on NODE COMMAND...
 on() {
     torus-lab run "$@"
+}
+
+lab_hosts() {
+    torus-lab nodes | cut -d' ' -f1
 }
 
 # address NUMBER [PLANE]: a node's plain address, or that in a plane.

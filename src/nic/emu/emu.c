@@ -256,6 +256,24 @@ static bool torus_emu_join_by_name(torus_emu_t *emu, const char *name)
     return emu->joined;
 }
 
+int torus_emu_find(const char *name, torus_emu_t **emu_p)
+{
+    torus_emu_t *emu = torus_emu_handle_create();
+
+    if (emu == NULL) {
+        return -ENOMEM;
+    }
+
+    /* A torus without a name has an empty one. */
+    if ((name[0] == '\0') || !torus_emu_join_by_name(emu, name)) {
+        torus_emu_detach(emu);
+        return -ENOENT;
+    }
+
+    *emu_p = emu;
+    return 0;
+}
+
 /* Returns a descriptor whose closing unlocks the name, or a negated errno. */
 static int torus_emu_name_lock(const char *name)
 {

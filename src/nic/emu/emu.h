@@ -101,6 +101,9 @@ const char *torus_emu_path(const torus_emu_t *emu);
  * if the torus is in another network namespace. */
 int torus_emu_attach(const char *path, torus_emu_t **emu_p);
 
+/* Joins the torus that this user runs under the name, or returns -ENOENT. */
+int torus_emu_find(const char *name, torus_emu_t **emu_p);
+
 /* Releases any handle. The torus ends with its last one. */
 void torus_emu_detach(torus_emu_t *emu);
 
@@ -134,6 +137,10 @@ int torus_emu_set_cable(torus_emu_t *emu, unsigned node, unsigned port,
 
 int torus_emu_link_counters(const torus_emu_t *emu, unsigned node,
                             unsigned port, torus_emu_counters_t *counters);
+
+/* False also where the node has no such cable. */
+bool torus_emu_cable_is_whole(const torus_emu_t *emu, unsigned node,
+                              unsigned port);
 
 /* A short table: every link of a small torus, or else the totals by direction
  * and the busiest links. */

@@ -143,6 +143,15 @@ int torus_emu_link_counters(const torus_emu_t *emu, unsigned node,
     return 0;
 }
 
+bool torus_emu_cable_is_whole(const torus_emu_t *emu, unsigned node,
+                              unsigned port)
+{
+    torus_emu_link_t *link = torus_emu_link_find(emu, node, port);
+
+    return (link != NULL) &&
+           (TORUS_EMU_LOAD(link->state) == TORUS_EMU_CABLE_WHOLE);
+}
+
 /* Moves the parcel one hop along its route, and returns the link taken. */
 static torus_emu_link_t *torus_emu_route_step(const torus_emu_t *emu,
                                               torus_emu_parcel_t *parcel)

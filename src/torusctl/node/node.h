@@ -12,9 +12,9 @@
  */
 
 #include "netlink.h"
-#include "torusctl.h"
+#include "output.h"
 
-#include <topology/record.h>
+#include <topology/fabric_file.h>
 
 /* Visits the ports that have a cable. */
 #define torusctl_for_each_port(_port, _membership) \
@@ -27,12 +27,6 @@ typedef struct {
     torus_node_name_t *names;               /* By node */
     torusctl_link_t links[TORUS_MAX_PORTS]; /* As last queried */
 } torusctl_node_t;
-
-
-/* Short text that can be returned, for use within one statement. */
-typedef struct {
-    char text[sizeof(torus_node_name_t) + TORUS_SHAPE_TEXT_MAX];
-} torusctl_text_t;
 
 
 typedef enum {
@@ -124,6 +118,17 @@ bool torusctl_routes_use(int index);
 int torusctl_rules_install(const torus_record_t *record);
 
 int torusctl_rules_remove(void);
+
+
+/* up.c */
+
+/* Reads a fabric file, or stdin for "-". If text_p is not NULL it gets the
+ * file's text, to be freed. */
+int torusctl_fabric_load(const char *path, torus_fabric_t *fabric,
+                         char **text_p);
+
+/* Prints what "up --json" reports, for people. */
+void torusctl_up_print(const json_t *report);
 
 
 /* watch.c */

@@ -5,8 +5,13 @@
 
 #include "node.h"
 
+#include <errno.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #define TORUSCTL_RP_FILTER_LOOSE   2
 #define TORUSCTL_ARP_ANNOUNCE_BEST 2
@@ -91,10 +96,44 @@ static int torusctl_settings_write(const char *port, const int *values)
     return TORUSCTL_EXIT_OK;
 }
 
+/* ETHTOOL_GFLAGS or ETHTOOL_SFLAGS. Returns 0 or a negated errno. */
+static int torusctl_settings_offloads(const char *port, uint32_t command,
+                                      uint32_t *flags_p)
+{
+    struct ethtool_value value = {.cmd = command, .data = *flags_p};
+    struct ifreq request       = {.ifr_data = (void *)&value};
+    int fd                     = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    int error;
+
+    if (fd < 0) {
+        return -errno;
+    }
+
+    snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", port);
+    error    = ioctl(fd, SIOCETHTOOL, &request) ? -errno : 0;
+    *flags_p = value.data;
+    close(fd);
+    return error;
+}
+
+static int torusctl_settings_enable_lro(const char *port)
+{
+    uint32_t flags = 0;
+    int error      = torusctl_settings_offloads(port, ETHTOOL_GFLAGS, &flags);
+
+    flags |= ETH_FLAG_LRO;
+    return torusctl_report(
+            error ?: torusctl_settings_offloads(port, ETHTOOL_SFLAGS, &flags),
+            "turn LRO on again on %s", port);
+}
+
 int torusctl_settings_note(const char *port, torus_record_link_t *before)
 {
     torusctl_setting_t setting;
+    uint32_t flags = 0;
 
+    torusctl_settings_offloads(port, ETHTOOL_GFLAGS, &flags);
+    before->had_lro = flags & ETH_FLAG_LRO;
     for (setting = 0; setting < TORUSCTL_SETTING_COUNT; ++setting) {
         if (torusctl_setting_read(port, setting, &before->settings[setting])) {
             return TORUSCTL_EXIT_FAILED;
@@ -124,7 +163,8 @@ int torusctl_settings_install(const char *port)
 int torusctl_settings_restore(const char *port,
                               const torus_record_link_t *before)
 {
-    return torusctl_settings_write(port, before->settings);
+    return torusctl_settings_write(port, before->settings) ||
+           (before->had_lro && torusctl_settings_enable_lro(port));
 }
 
 bool torusctl_settings_was_router(const torus_record_link_t *before)

@@ -31,6 +31,7 @@ typedef struct {
     bool has_carrier;
     bool is_ethernet;
     bool is_enslaved; /* To a bridge, a bond or a VRF */
+    bool is_virtual;  /* A bridge, a VLAN or the like: no cable ends in it */
     unsigned mtu;
     uint8_t address[ETH_ALEN];
     struct rtnl_link_stats64 counters;
@@ -64,6 +65,9 @@ void torusctl_netlink_get(const struct nlmsghdr *message, size_t header_size,
                           int type, void *value, size_t size);
 
 int torusctl_link_query(const char *name, torusctl_link_t *link);
+
+/* Packets that did not fit in its queue, which its own counters leave out. */
+uint32_t torusctl_link_queue_drops(int index);
 
 int torusctl_link_set_up(int index, bool up);
 

@@ -5,8 +5,8 @@
 
 #include "check.h"
 
-#include "echo.h"
-#include "wire.h"
+#include "node/echo.h"
+#include "node/wire.h"
 
 #include <topology/route.h>
 
@@ -20,13 +20,13 @@
 
 
 uint32_t torusctl_check_address_via(const torus_membership_t *membership,
-                                    unsigned at, unsigned port, unsigned dest)
+                                    unsigned at, unsigned port)
 {
-    unsigned plane = port & ~1u;
+    const torus_shape_t *shape = &membership->shape;
 
-    /* Of the two planes of the cable's dimension, one takes it. */
-    plane += torus_route_port(&membership->shape, plane, at, dest) != port;
-    return torus_membership_address(membership, dest, plane);
+    return torus_membership_address(membership,
+                                    torus_shape_neighbor(shape, at, port),
+                                    torus_route_plane(shape, at, port));
 }
 
 /* Whether an echo of this length crosses the cable and comes back on it. */
@@ -43,11 +43,9 @@ static bool torusctl_check_echo(const torusctl_check_t *check, unsigned port,
     for (attempt = 0; attempt < TORUSCTL_CHECK_TRIES; ++attempt) {
         torusctl_echo_send(check->echo_fd,
                            torusctl_check_address_via(membership, neighbor,
-                                                      port ^ 1,
-                                                      membership->node),
+                                                      port ^ 1),
                            torusctl_check_address_via(membership,
-                                                      membership->node, port,
-                                                      neighbor),
+                                                      membership->node, port),
                            length, tag);
         deadline = torusctl_now_ms() + TORUSCTL_CHECK_WAIT_MS;
         while (torusctl_await(check->echo_fd, deadline)) {
@@ -101,10 +99,12 @@ static void torusctl_check_mtu(torusctl_check_t *check, unsigned port,
                              "%s: the MTUs disagree: %u here, but more on %s",
                              title, mtu, expected);
     } else {
-        printf("ok     %s: %s, MTU %u%s\n", title, expected, mtu,
-               check->ports[port].plate.is_legible
-                       ? ""
-                       : " (its arp_ignore hides which fabric file it has)");
+        torusctl_finding(
+                check->findings, TORUSCTL_LEVEL_OK, "%s: %s, MTU %u%s", title,
+                expected, mtu,
+                check->ports[port].plate.is_legible
+                        ? ""
+                        : " (its arp_ignore hides which fabric file it has)");
     }
 }
 

@@ -11,8 +11,9 @@
  * over what an earlier one has explained.
  */
 
-#include "nameplate.h"
-#include "node.h"
+#include "node/nameplate.h"
+#include "observe/view.h"
+#include "options.h"
 
 /* Probes are repeated, so that a lost packet is no fault. */
 #define TORUSCTL_CHECK_TRIES   5
@@ -31,21 +32,34 @@ typedef struct {
     torusctl_check_port_t ports[TORUS_MAX_PORTS];
     int arp_fd;
     int echo_fd;
-    unsigned faults;
+    torusctl_findings_t *findings;
 } torusctl_check_t;
 
 
-void torusctl_check_fault(torusctl_check_t *check, const char *format, ...)
-        __attribute__((format(printf, 2, 3)));
+#define torusctl_check_fault(_check, ...) \
+    torusctl_finding((_check)->findings, TORUSCTL_LEVEL_FAULT, __VA_ARGS__)
 
-/* An address of "dest" that its neighbour "at" reaches by the given port. */
+/* An address that a node reaches by the cable on this port. */
 uint32_t torusctl_check_address_via(const torus_membership_t *membership,
-                                    unsigned at, unsigned port, unsigned dest);
+                                    unsigned at, unsigned port);
 
 void torusctl_check_cable(torusctl_check_t *check, unsigned port);
 
 void torusctl_check_forwarding(torusctl_check_t *check);
 
 void torusctl_check_paths(torusctl_check_t *check);
+
+/* speed.c: rates in bytes a second, as {"cables": [...], "forwarding": [...]}
+ */
+json_t *torusctl_speed_measure(const torusctl_view_t *view);
+
+void torusctl_speed_judge(const json_t *speeds, torusctl_findings_t *findings);
+
+/* hosts.c */
+void torusctl_check_hosts(const torusctl_options_t *options,
+                          torusctl_findings_t *findings);
+
+json_t *torusctl_check_hosts_speed(const torusctl_options_t *options,
+                                   torusctl_findings_t *findings);
 
 #endif

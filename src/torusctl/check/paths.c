@@ -10,8 +10,8 @@
 
 #include "check.h"
 
-#include "echo.h"
-#include "wire.h"
+#include "node/echo.h"
+#include "node/wire.h"
 
 #include <topology/route.h>
 
@@ -175,20 +175,23 @@ static void torusctl_survey_blame(torusctl_survey_t *survey)
             }
 
             next = torus_shape_neighbor(&survey->membership->shape, at, port);
-            printf("         they stop between %s %s and %s: %s\n",
-                   torusctl_node_name(node, at).text, torus_port_name(port),
-                   torusctl_node_name(node, next).text,
-                   (survey->dests[next].answered == 0)
-                           ? "no path reaches that node"
-                   : (survey->dests[at].crossed == 0)
-                           ? "a dead cable, or a firewall that drops forwarded packets"
-                           : "a dead or wrong cable");
+            torusctl_finding_detail(
+                    survey->check->findings,
+                    "they stop between %s %s and %s: %s",
+                    torusctl_node_name(node, at).text, torus_port_name(port),
+                    torusctl_node_name(node, next).text,
+                    (survey->dests[next].answered == 0)
+                            ? "no path reaches that node"
+                    : (survey->dests[at].crossed == 0)
+                            ? "a dead cable, or a firewall that drops forwarded packets"
+                            : "a dead or wrong cable");
         }
     }
 
     if (shown > TORUSCTL_CHECK_MAX_BLAMED) {
-        printf("         and at %u more cables\n",
-               shown - TORUSCTL_CHECK_MAX_BLAMED);
+        torusctl_finding_detail(survey->check->findings,
+                                "and at %u more cables",
+                                shown - TORUSCTL_CHECK_MAX_BLAMED);
     }
 }
 
@@ -228,7 +231,8 @@ void torusctl_check_paths(torusctl_check_t *check)
     }
 
     if (survey.silent == 0) {
-        printf("ok     paths: %u of %u answer\n", survey.paths, survey.paths);
+        torusctl_finding(check->findings, TORUSCTL_LEVEL_OK,
+                         "paths: %u of %u answer", survey.paths, survey.paths);
     } else {
         torusctl_check_fault(check, "paths: %u of %u do not answer",
                              survey.silent, survey.paths);

@@ -73,9 +73,8 @@ static void torusctl_put_default(const char *name, const char *value)
     torusctl_environment_put(name, torusctl_value_or(name, value));
 }
 
-/* Where the list has the item, whole; or NULL. */
-static const char *torusctl_list_find(const char *list, const char *item,
-                                      const char *separators)
+const char *torusctl_list_find(const char *list, const char *item,
+                               const char *separators)
 {
     const char *found;
 

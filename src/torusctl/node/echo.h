@@ -20,7 +20,7 @@
 #define TORUSCTL_ECHO_MAX_LENGTH 65535
 
 
-/* Needs root. Prints the error and returns -1. */
+/* Needs root, or a group that may ping. Returns -1 with errno set. */
 int torusctl_echo_open(void);
 
 /* A request that cannot be sent is lost, like any other. One that is longer

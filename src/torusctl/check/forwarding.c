@@ -12,8 +12,8 @@
 
 #include "check.h"
 
-#include "echo.h"
-#include "wire.h"
+#include "node/echo.h"
+#include "node/wire.h"
 
 #include <topology/route.h>
 
@@ -142,8 +142,7 @@ static bool torusctl_check_transit(torusctl_check_t *check, int fd,
                       : torusctl_check_bounce(
                                 check, fd, port,
                                 torusctl_check_address_via(membership, neighbor,
-                                                           port ^ 1,
-                                                           membership->node),
+                                                           port ^ 1),
                                 1);
     if (forwards == 0) {
         check->ports[port].ends_transit = true;

@@ -7,6 +7,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <linux/pkt_sched.h>
 #include <net/if_arp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -153,6 +154,20 @@ void torusctl_netlink_get(const struct nlmsghdr *message, size_t header_size,
     }
 }
 
+/* Hardware has no kind, unless it is a port of a built-in switch. */
+static bool torusctl_link_is_virtual(const struct nlmsghdr *message)
+{
+    struct {
+        struct nlattr header;
+        char name[8];
+    } kind;
+
+    torusctl_netlink_get(message, sizeof(struct ifinfomsg), IFLA_LINKINFO,
+                         &kind, sizeof(kind));
+    return (kind.header.nla_type == IFLA_INFO_KIND) &&
+           (strcmp(kind.name, "veth") != 0) && (strcmp(kind.name, "dsa") != 0);
+}
+
 static int torusctl_link_parse(const struct nlmsghdr *message, void *arg)
 {
     const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
@@ -176,6 +191,7 @@ static int torusctl_link_parse(const struct nlmsghdr *message, void *arg)
     link->has_carrier = link->is_up && carrier;
     link->is_ethernet = header->ifi_type == ARPHRD_ETHER;
     link->is_enslaved = master != 0;
+    link->is_virtual  = torusctl_link_is_virtual(message);
     return MNL_CB_OK;
 }
 
@@ -193,6 +209,25 @@ int torusctl_link_query(const char *name, torusctl_link_t *link)
                                      sizeof(header));
     mnl_attr_put_strz(request, IFLA_IFNAME, name);
     return torusctl_netlink_exchange(request, torusctl_link_parse, link);
+}
+
+static int torusctl_link_parse_queue(const struct nlmsghdr *message, void *arg)
+{
+    torusctl_netlink_get(message, sizeof(struct tcmsg), TCA_STATS, arg,
+                         sizeof(struct tc_stats));
+    return MNL_CB_OK;
+}
+
+uint32_t torusctl_link_queue_drops(int index)
+{
+    struct tcmsg header   = {.tcm_ifindex = index, .tcm_parent = TC_H_ROOT};
+    struct tc_stats stats = {0};
+
+    torusctl_netlink_exchange(torusctl_netlink_begin(RTM_GETQDISC,
+                                                     NLM_F_ACK | NLM_F_ECHO,
+                                                     &header, sizeof(header)),
+                              torusctl_link_parse_queue, &stats);
+    return stats.drops;
 }
 
 int torusctl_link_set_up(int index, bool up)

@@ -43,8 +43,8 @@ int torusctl_echo_open(void)
     int size = TORUSCTL_ECHO_BUFFER;
 
     if (fd < 0) {
-        torusctl_error("cannot open an ICMP socket: %m");
-        return -1;
+        return socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
+                      IPPROTO_ICMP);
     }
 
     setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size));
@@ -92,6 +92,13 @@ bool torusctl_echo_receive(int fd, uint32_t *tag_p)
     ssize_t length;
 
     while ((length = recv(fd, &reply, sizeof(reply), 0)) >= 0) {
+        /* A ping socket gets only its own replies, and no IP header. */
+        if ((length == sizeof(reply)) && (reply.ip.version != IPVERSION)) {
+            memcpy(tag_p, (char *)&reply + offsetof(torusctl_echo_t, tag),
+                   sizeof(*tag_p));
+            return true;
+        }
+
         if ((length == sizeof(reply)) &&
             (reply.echo.icmp.type == ICMP_ECHOREPLY) &&
             (reply.echo.icmp.un.echo.id == (uint16_t)getpid())) {

@@ -29,6 +29,10 @@ void torusctl_environment_print(FILE *stream);
 
 void torusctl_environment_put(const char *name, const char *value);
 
+/* Where the list has the item, whole; or NULL. */
+const char *torusctl_list_find(const char *list, const char *item,
+                               const char *separators);
+
 /* Returns only if the command cannot be run, with the code a shell would give.
  */
 int torusctl_exec(char **command);
