@@ -7,12 +7,14 @@
  * Loads a torus's cables, and prints "NAME MBIT-PER-S Mbit/s BYTES" for the
  * payload of all ranks together.
  *
- * mpi_traffic NAME transfer|incast|alltoall BYTES
+ * mpi_traffic NAME transfer|incast|alltoall|halo BYTES
  *
  * Every message has BYTES, and all are posted at once: from rank 0 to rank 1,
- * from all to rank 0, or from all to all.
+ * from all to rank 0, from all to all, or to the four neighbours in a square
+ * periodic grid.
  */
 
+#include <math.h>
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -26,10 +28,24 @@
 static int rank, ranks;
 
 
+static bool are_neighbors(int from, int to)
+{
+    int side    = (int)lround(sqrt(ranks));
+    int across  = abs((from % side) - (to % side));
+    int down    = abs((from / side) - (to / side));
+    int between = across + down;
+
+    return ((across == 0) || (down == 0)) &&
+           ((between == 1) || (between == (side - 1)));
+}
+
 static bool sends(const char *pattern, int from, int to)
 {
     if (strcmp(pattern, "transfer") == 0) {
         return (from == 0) && (to == 1);
+    }
+    if (strcmp(pattern, "halo") == 0) {
+        return are_neighbors(from, to);
     }
     return (from != to) && ((to == 0) || (strcmp(pattern, "alltoall") == 0));
 }
@@ -88,7 +104,7 @@ int main(int argc, char **argv)
     double seconds, bytes;
 
     if ((size <= 0) || (size > (1L << 30))) {
-        fputs("usage: mpi_traffic NAME transfer|incast|alltoall BYTES\n",
+        fputs("usage: mpi_traffic NAME transfer|incast|alltoall|halo BYTES\n",
               stderr);
         return 2;
     }
