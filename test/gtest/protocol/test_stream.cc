@@ -258,7 +258,7 @@ TEST_F(protocol_stream, cut_off_and_foreign_packets_are_dropped)
 TEST_F(protocol_stream, ping_pong_costs_one_burst_each_way)
 {
     const unsigned warm_up = 100, counted = 50;
-    unsigned bursts        = 0;
+    unsigned bursts = 0;
 
     link.rate *= 80;
     w.set_all_links(link);
