@@ -134,6 +134,7 @@ static void torus_planner_deal(torus_planner_t *planner, const unsigned *block,
     unsigned volume                    = block[0] * block[1] * block[2];
     unsigned blocks[TORUS_MAX_DIMS], corner[TORUS_MAX_DIMS];
     unsigned coords[TORUS_MAX_DIMS], dim, i;
+    unsigned filled = 0, slot = 0;
 
     for (dim = 0; dim < TORUS_MAX_DIMS; ++dim) {
         blocks[dim] = torus_placement_side(&placement->grid, dim) / block[dim];
@@ -147,8 +148,11 @@ static void torus_planner_deal(torus_planner_t *planner, const unsigned *block,
         }
 
         planner->trial[torus_shape_node(&placement->grid, coords)] =
-                (torus_place_t){planner->snake[i / placement->per_node],
-                                i % placement->per_node};
+                (torus_place_t){planner->snake[filled], slot++};
+        if (slot == placement->per_node) {
+            slot = 0;
+            ++filled;
+        }
     }
 
     torus_planner_keep_if_better(planner);

@@ -190,11 +190,13 @@ static int torusctl_discover_conclude(const torusctl_discover_t *discover,
     return torusctl_findings_finish(&findings, more);
 }
 
-static int torusctl_discover_check_shape(torusctl_discover_t *discover)
+static int torusctl_discover_check_request(torusctl_discover_t *discover)
 {
     const char *fault;
 
-    if (discover->dims == NULL) {
+    if (discover->common.host_count < 2) {
+        return torusctl_usage_error("list all hosts of the torus");
+    } else if (discover->dims == NULL) {
         return discover->wrap ? torusctl_usage_error("--wrap needs --dims")
                               : TORUSCTL_EXIT_OK;
     }
@@ -261,11 +263,8 @@ static int torusctl_discover(int argc, char **argv)
     torusctl_discover_parse(&discover, argc, argv);
     if (discover.is_listener) {
         return torusctl_discover_listen();
-    } else if (torusctl_options_take_hosts(&discover.common, argc, argv)) {
-        return TORUSCTL_EXIT_USAGE;
-    } else if (discover.common.host_count < 2) {
-        return torusctl_usage_error("list all hosts of the torus");
-    } else if (torusctl_discover_check_shape(&discover)) {
+    } else if (torusctl_options_take_hosts(&discover.common, argc, argv) ||
+               torusctl_discover_check_request(&discover)) {
         return TORUSCTL_EXIT_USAGE;
     } else if (getrandom(&discover.listen.run, sizeof(uint32_t), 0) < 0) {
         return torusctl_error("cannot get a random number: %m");

@@ -56,7 +56,8 @@ static int torusctl_up_parse(const char *path, char *text, size_t length,
     bool ok;
 
     if (stream == NULL) {
-        return torusctl_error("cannot read %s: %m", path);
+        torusctl_error("cannot read %s: %m", path);
+        return TORUSCTL_EXIT_FAILED;
     }
 
     ok = torus_fabric_read(fabric, stream, &error);

@@ -51,12 +51,14 @@ static json_t *torusctl_sample_emulated_port(const torusctl_view_t *view,
     unsigned next = torus_shape_neighbor(&view->shape, node, port);
     bool whole    = torus_emu_cable_is_whole(view->emu, node, port);
     torus_emu_counters_t out, in;
+    uint64_t drops;
 
     torus_emu_link_counters(view->emu, node, port, &out);
     torus_emu_link_counters(view->emu, next, port ^ 1, &in);
+    drops = out.lost + out.overflowed;
     return json_pack("{ss sI sI sI}", "state", whole ? "up" : "cut", "tx_bytes",
                      (json_int_t)out.bytes, "rx_bytes", (json_int_t)in.bytes,
-                     "drops", (json_int_t)(out.lost + out.overflowed));
+                     "drops", (json_int_t)drops);
 }
 
 static json_t *torusctl_sample_ports(const torusctl_view_t *view)
