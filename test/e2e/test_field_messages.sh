@@ -78,7 +78,9 @@ done
 find /dev/shm "$TMPDIR" -mindepth 1 -printf 'left: %p\n'
 ipcs | sed -n 's/^0x/left: &/p'
 END
-    TMPDIR=$PWD/tmp launch unshare --mount --ipc bash -e jobs.sh "$program" "$1"
+
+    # Testing its memory hooks, UCX itself holds a System V segment for a moment.
+    UCX_MEM_EVENTS=n TMPDIR=$PWD/tmp launch unshare --mount --ipc bash -e jobs.sh "$program" "$1"
     expect_match '^killed' output
     expect_no_match '^left' output
     expect_equal "$(grep -c 'right result' output)" 4
