@@ -104,6 +104,20 @@ void torus_conn_schedule(torus_conn_t *conn, uint64_t due)
     proto->timer_due = ucs_min(proto->timer_due, due);
 }
 
+size_t torus_conn_appetite(const torus_conn_t *conn)
+{
+    size_t windows = 0;
+    const torus_path_t *path;
+
+    torus_conn_for_each_path(path, conn) {
+        windows += path->congestion.window;
+    }
+
+    /* No less than makes a stream bulk, and fills a burst */
+    windows = ucs_max(windows, 4 * TORUS_BULK_BYTES);
+    return ((conn->tx.outbox.end - conn->tx.next) < windows) ? windows : 0;
+}
+
 void torus_conn_push(torus_conn_t *conn, uint64_t now)
 {
     bool prompt = conn->tx.prompt;

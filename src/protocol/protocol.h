@@ -216,6 +216,10 @@ void torus_conn_detach(torus_conn_t *conn);
 /* Makes sure that the peer is alive, or else ends the connection. */
 void torus_conn_check(torus_conn_t *conn, uint64_t now);
 
+/* How much more of a long transfer to write now: enough to keep the paths busy,
+ * and no more, since whatever is written next must wait behind it. */
+size_t torus_conn_appetite(const torus_conn_t *conn);
+
 /* Sends what torus_conn_written asked to. */
 void torus_conn_push(torus_conn_t *conn, uint64_t now);
 

@@ -40,11 +40,12 @@ static size_t uct_torus_stream_lend(uct_torus_peer_t *peer, unsigned kind,
                                     torus_lender_t *lender)
 {
     torus_outbox_t *outbox = &peer->conn.tx.outbox;
+    size_t appetite        = torus_conn_appetite(&peer->conn);
     torus_tag_t tag;
 
-    length = ucs_min(length, UCT_TORUS_BORROW_MAX);
+    length = ucs_min(length, ucs_min(appetite, UCT_TORUS_BORROW_MAX));
     tag    = torus_tag(kind, length);
-    if ((torus_outbox_credit(outbox) < length) ||
+    if ((length == 0) || (torus_outbox_credit(outbox) < length) ||
         !torus_outbox_lend(outbox, &tag, sizeof(tag), data, length, lender)) {
         return 0;
     }

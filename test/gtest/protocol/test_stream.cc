@@ -277,3 +277,16 @@ TEST_F(protocol_stream, ping_pong_costs_one_burst_each_way)
 
     EXPECT_EQ(2 * counted, bursts);
 }
+
+TEST_F(protocol_stream, appetite_ends_while_bytes_wait)
+{
+    torus_conn_t *conn = &a.to(b).conn;
+
+    EXPECT_GT(torus_conn_appetite(conn), 0U);
+    a.send(b, 4 * mib);
+    w.run_for(msec);
+    EXPECT_EQ(0U, torus_conn_appetite(conn));
+    finish();
+    EXPECT_GT(torus_conn_appetite(conn), 0U);
+    EXPECT_LT(torus_conn_appetite(conn), 4 * mib);
+}
