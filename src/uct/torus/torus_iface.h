@@ -234,6 +234,9 @@ struct uct_torus_iface {
     int signal_fd; /* The service thread's way to wake the application */
     int event_fd;  /* An epoll set of those two */
     ucs_async_pipe_t async_pipe; /* To run async handlers in UCS's context */
+
+    const void *poller; /* Names the thread that last polled in a crowd */
+    int poller_changed; /* More than one thread has */
 };
 
 

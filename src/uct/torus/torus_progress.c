@@ -126,12 +126,18 @@ int uct_torus_iface_has_work(uct_torus_iface_t *iface)
     return 0;
 }
 
-void uct_torus_progress_give_way(unsigned count)
+void uct_torus_progress_give_way(uct_torus_iface_t *iface, unsigned count)
 {
     /* Since any interface of any worker that this thread polls had work */
     static _Thread_local unsigned idle_polls;
 
-    if (count > 0) {
+    if (iface->poller != &idle_polls) {
+        iface->poller_changed = iface->poller != NULL;
+        iface->poller         = &idle_polls;
+    }
+
+    /* Threads that share a worker would spin on its lock, which we hold */
+    if ((count > 0) || iface->poller_changed) {
         idle_polls = 0;
     } else if (++idle_polls >= UCT_TORUS_CROWD_SPINS) {
         idle_polls = 0;

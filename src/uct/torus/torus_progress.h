@@ -39,7 +39,7 @@ void uct_torus_iface_await(uct_torus_iface_t *iface,
                            const ucs_status_t *status);
 
 /* Without the lock, in a crowd: lets a peer have the core after idle polls. */
-void uct_torus_progress_give_way(unsigned count);
+void uct_torus_progress_give_way(uct_torus_iface_t *iface, unsigned count);
 
 /* Hands a record from the device to whoever it is for. */
 static UCS_F_ALWAYS_INLINE void
@@ -108,7 +108,7 @@ uct_torus_progress_end(uct_torus_iface_t *iface, unsigned count)
     iface->progressing = 0;
     uct_torus_iface_unlock(iface);
     if (ucs_unlikely(iface->seat->crowd.crowded)) {
-        uct_torus_progress_give_way(count);
+        uct_torus_progress_give_way(iface, count);
     }
 
     return count;
