@@ -150,7 +150,7 @@ TEST_P(quiet_peers, have_no_ring_and_cost_a_kibibyte)
     talk(1);
     EXPECT_GE(mapped_rings(), 2 * PEERS);
     /* The hub is a peer to each, too */
-    EXPECT_LE(mallinfo2().uordblks - before, 2 * PEERS * 1024);
+    EXPECT_LE(mallinfo2().uordblks, before + (2 * PEERS * 1024));
     ASSERT_TRUE(eventually([&] {
         return for_a_while([&] { hub.progress(); }), mapped_rings() == 0;
     }));
