@@ -105,6 +105,7 @@ static void uct_torus_iface_on_async(int fd, ucs_event_set_types_t events,
                                      void *arg)
 {
     uct_torus_iface_t *iface = arg;
+    unsigned count;
 
     ucs_async_pipe_drain(&iface->async_pipe);
     if (!torus_lock_try(&iface->client.lock)) {
@@ -113,9 +114,16 @@ static void uct_torus_iface_on_async(int fd, ucs_event_set_types_t events,
 
     if (!iface->progressing) {
         iface->progressing = 1;
-        uct_torus_backlog_deliver(iface, 1);
-        uct_torus_eps_dispatch(iface, 1);
+        count              = uct_torus_backlog_deliver(iface, 1);
+        count += uct_torus_eps_dispatch(iface, 1);
         iface->progressing = 0;
+
+        /* UCP finishes these in a callback that reports no event, so unless
+         * progress does, a waiter would sleep with its request complete */
+        if (count > 0) {
+            iface->async_ran = 1;
+            uct_torus_iface_wake(iface);
+        }
     }
 
     uct_torus_iface_unlock(iface);

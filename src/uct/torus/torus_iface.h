@@ -172,6 +172,7 @@ struct uct_torus_iface {
     uint8_t awaiting;    /* A reply is needed, whatever lies before it */
     uint8_t armed;
     uint8_t signalled;
+    uint8_t async_ran; /* Callbacks that progress has yet to count */
     uint8_t left;      /* It has said goodbye */
     uint8_t inherited; /* It is the parent's, in the child of a fork */
     uint32_t seg_size;

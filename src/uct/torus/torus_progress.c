@@ -77,8 +77,9 @@ int uct_torus_progress_backlog(uct_torus_iface_t *iface, unsigned *count_p)
 
 unsigned uct_torus_iface_do_chores(uct_torus_iface_t *iface)
 {
-    unsigned count = 0;
+    unsigned count = iface->async_ran;
 
+    iface->async_ran = 0;
     if (iface->backlog_bytes > 0) {
         count += uct_torus_backlog_deliver(iface, 0);
     }
@@ -113,7 +114,7 @@ int uct_torus_iface_has_work(uct_torus_iface_t *iface)
     uct_torus_ep_t *ep;
 
     if ((iface->backlog_bytes > 0) || !ucs_queue_is_empty(&iface->done) ||
-        !ucs_list_is_empty(&iface->failed)) {
+        !ucs_list_is_empty(&iface->failed) || iface->async_ran) {
         return 1;
     }
 

@@ -90,7 +90,7 @@ uct_torus_progress_chores(uct_torus_iface_t *iface)
                    ucs_queue_is_empty(&iface->done) &&
                    ucs_list_is_empty(&iface->waiting) &&
                    ucs_list_is_empty(&iface->failed) &&
-                   (iface->backlog_bytes == 0))) {
+                   (iface->backlog_bytes == 0) && !iface->async_ran)) {
         return 0;
     }
 

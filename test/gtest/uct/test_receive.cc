@@ -107,6 +107,9 @@ TEST_P(receive, only_async_handlers_run_without_progress)
     ASSERT_OK(uct_ep_am_short(ep, async_id, 0, nullptr, 0));
     ASSERT_TRUE(eventually([&] { return calls == 1; }));
 
+    /* A waiter must learn that something happened */
+    EXPECT_TRUE(eventually([&] { return uct_iface_progress(b->iface) > 0; }));
+
     /* Nor may one overtake a message that waits for the application */
     ASSERT_OK(a->send(ep, 1));
     ASSERT_OK(uct_ep_am_short(ep, async_id, 0, nullptr, 0));
