@@ -145,6 +145,8 @@ mpirun_takes_the_rank_file() {
     printf '[fabric]\ndims = 2\nports = a,b\n[node localhost]\nat = 0\n' >fabric.ini
     (($(lscpu -p=core | grep -v '^#' | sort -u | wc -l) > 1)) || skip "needs two cores"
     torusctl map --fabric fabric.ini --grid 2
+    # Open MPI 5 binds nothing when it may oversubscribe.
+    unset PRTE_MCA_rmaps_default_mapping_policy
     mpirun -np 2 "${placed[@]}" grep Cpus_allowed_list /proc/self/status >output
     expect_equal "$(sort -u output | wc -l)" 2
 }
