@@ -192,7 +192,8 @@ struct uct_torus_iface {
         struct {
             torus_local_t local;
             uct_torus_spin_t spin;
-            uint64_t served; /* When the service thread last found work */
+            uint64_t served;       /* When the service thread last found work */
+            unsigned served_polls; /* The poll count at its last turn */
         };
         struct {
             torus_proto_t proto;

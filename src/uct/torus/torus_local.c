@@ -118,6 +118,9 @@ static unsigned uct_torus_local_progress(uct_iface_h tl_iface)
 
 static uint64_t uct_torus_local_serve(uct_torus_iface_t *iface, uint64_t now)
 {
+    /* Lingering takes the application's core, so first let it show that it was
+     * only held up: it must have had a turn, and not polled */
+    int absent   = iface->client.polls == iface->served_polls;
     uint64_t due = now;
     unsigned round, count;
 
@@ -136,8 +139,10 @@ static uint64_t uct_torus_local_serve(uct_torus_iface_t *iface, uint64_t now)
             break;
         }
 
-        iface->served = now;
+        iface->served = absent ? now : 0;
     }
+
+    iface->served_polls = iface->client.polls;
 
     if (now < (iface->served + UCT_TORUS_LOCAL_LINGER)) {
         return now;
