@@ -40,7 +40,7 @@
 /* For a port that does not tell its speed: 10 Gbit/s, in Mbit/s. */
 #define TORUS_UDP_ASSUMED_SPEED 10000
 
-/* Measured between namespaces joined by veth; see docs/performance.md. */
+/* Measured between namespaces joined by veth. */
 #define TORUS_UDP_LATENCY  3e-6
 #define TORUS_UDP_OVERHEAD 0.5e-6
 

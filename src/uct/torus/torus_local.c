@@ -32,7 +32,8 @@
 #define UCT_TORUS_LOCAL_SPIN      (50 * TORUS_USEC)
 #define UCT_TORUS_LOCAL_MAX_SKIPS 63
 
-/* Measured on two cores of an AMD EPYC; see docs/performance.md. */
+/* As on two cores of an AMD EPYC: the latency with the cores near, and the
+ * bandwidths with them far apart. */
 static const uct_torus_perf_t uct_torus_local_perf = {.latency          = 60e-9,
                                                       .overhead         = 8e-9,
                                                       .copy_bandwidth   = 20e9,
