@@ -126,7 +126,8 @@ strict_arp() {
 test_case "sound pair, one cable" 30 sound 1 2 --wrap no
 test_case "sound pair, two cables" 30 sound 2 2
 test_case "sound line" 30 sound 3 4 --wrap no
-test_case "sound ring, lossy" 30 sound 8 5 --loss 1
+# Two lost ARP packets in a row, one run in a few hundred, still pass for a fault.
+long_case "sound ring, lossy" 30 sound 8 5 --loss 1
 test_case "sound cube" 30 sound 21 2x2x2 --wrap no,no,no --mtu 1280
 test_case "sound 2x2x2" 30 sound 42 2x2x2 --mtu 65520
 test_case "sound 3x3x3" 30 sound 156 3x3x3

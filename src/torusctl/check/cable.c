@@ -38,9 +38,12 @@ static bool torusctl_check_echo(const torusctl_check_t *check, unsigned port,
     uint32_t tag      = (port << 16) | length;
     uint64_t deadline;
     uint32_t answered;
-    unsigned attempt;
+    unsigned attempt, tries;
 
-    for (attempt = 0; attempt < TORUSCTL_CHECK_TRIES; ++attempt) {
+    /* Longer pings follow a short one, which has settled ARP */
+    tries = (length == TORUSCTL_ECHO_MIN_LENGTH) ? TORUSCTL_CHECK_PINGS
+                                                 : TORUSCTL_CHECK_TRIES;
+    for (attempt = 0; attempt < tries; ++attempt) {
         torusctl_echo_send(check->echo_fd,
                            torusctl_check_address_via(membership, neighbor,
                                                       port ^ 1),

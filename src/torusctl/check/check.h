@@ -19,6 +19,11 @@
 #define TORUSCTL_CHECK_TRIES   5
 #define TORUSCTL_CHECK_WAIT_MS 40
 
+/* Pings must also outlast a lost ARP packet, which is repeated after a second.
+ * It is a multiple of every number of planes, which take turns as the source.
+ */
+#define TORUSCTL_CHECK_PINGS 36
+
 
 typedef struct {
     torusctl_nameplate_t plate;

@@ -218,15 +218,15 @@ static void torusctl_survey_list_paths(torusctl_survey_t *survey)
 void torusctl_check_paths(torusctl_check_t *check)
 {
     const torus_membership_t *membership = &check->node.record.membership;
-    unsigned rounds = TORUSCTL_CHECK_TRIES * 2 * membership->shape.ndims;
-    torusctl_survey_t survey = {.check      = check,
-                                .membership = membership,
-                                .nodes = torus_shape_nodes(&membership->shape)};
+    torusctl_survey_t survey             = {.check      = check,
+                                            .membership = membership,
+                                            .nodes = torus_shape_nodes(&membership->shape)};
     unsigned round;
 
     survey.dests = torusctl_alloc(survey.nodes, sizeof(*survey.dests));
     torusctl_survey_list_paths(&survey);
-    for (round = 0; (round < rounds) && (survey.silent > 0); ++round) {
+    for (round = 0; (round < TORUSCTL_CHECK_PINGS) && (survey.silent > 0);
+         ++round) {
         torusctl_survey_round(&survey, round);
     }
 
