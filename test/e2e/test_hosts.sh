@@ -6,6 +6,7 @@ source "$(dirname "$0")/lib.sh"
 
 two_hosts() {
     need_root
+    unshare --net --mount true || skip "needs the right to make namespaces"
     export TORUS_LAB=hosts-$BASHPID
     at_exit torus-lab destroy
     torus-lab create 2 --management --no-up
