@@ -41,6 +41,7 @@ AC_CONFIG_FILES([
     src/topology/Makefile
     src/base/Makefile
     src/nic/Makefile
+    src/nic/ucx-torus.pc
     src/protocol/Makefile
     src/local/Makefile
     src/uct/torus/Makefile

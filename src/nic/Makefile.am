@@ -1,13 +1,24 @@
-AM_CPPFLAGS = $(BASE_CPPFLAGS)
+AM_CPPFLAGS = $(BASE_CPPFLAGS) -DTORUS_DRIVER_DIR='"$(pkglibdir)"'
 AM_CFLAGS   = $(BASE_CFLAGS)
 
-noinst_HEADERS = torus_nic.h
+# All that a driver is built against
+include_HEADERS = torus_nic.h
+pkgconfigdir    = $(libdir)/pkgconfig
+pkgconfig_DATA  = ucx-torus.pc
 
-noinst_LTLIBRARIES = libemu.la libudp.la
+noinst_LTLIBRARIES = libemu.la libudp.la libloader.la
+
+libloader_la_LIBADD  = -ldl
+libloader_la_SOURCES = \
+	adapter.c \
+	adapter.h \
+	loader.c \
+	loader.h
 
 libemu_la_SOURCES = \
 	emu/emu.c \
 	emu/emu.h \
+	emu/emu_driver.c \
 	emu/emu_inbox.c \
 	emu/emu_internal.h \
 	emu/emu_link.c \
@@ -20,6 +31,7 @@ libemu_la_SOURCES = \
 	emu/emu_traffic.c
 
 libudp_la_SOURCES = \
+	udp/driver.c \
 	udp/sender.c \
 	udp/sender.h \
 	udp/socket.h \

@@ -7,13 +7,15 @@
 #define TORUS_NIC_H_
 
 /*
- * The NIC operations table: all that the fabric protocol knows of the network.
+ * The driver interface of ucx-torus: all that the transport knows of a network.
+ * A driver is a shared library that defines torus_nic_driver, at the end of
+ * this file. "torusctl driver" tests one.
  *
  * A NIC moves datagrams between slots (one per UCT interface) on the nodes of
- * a torus, over one or more planes. It may lose, repeat, delay and reorder
- * them, but never alters one. Calls on one NIC are never concurrent, may come
- * from any thread, and must not block. Times are nanoseconds on the caller's
- * clock: CLOCK_MONOTONIC in a job, a virtual one in a simulation.
+ * a torus. It may lose, repeat, delay and reorder them unless it declares
+ * otherwise, but never alters one. Calls on one NIC are never concurrent, may
+ * come from any thread, and must not block. Times are nanoseconds on the
+ * caller's clock: CLOCK_MONOTONIC in a job, a virtual one in a simulation.
  */
 
 #include <stddef.h>
@@ -24,8 +26,15 @@
 extern "C" {
 #endif
 
-#define TORUS_NIC_MAX_PATHS 6
-#define TORUS_NIC_NEVER     UINT64_MAX
+/* Changes with any structure or promise here. No other version is loaded. */
+#define TORUS_NIC_VERSION 1
+
+#define TORUS_NIC_MAX_DIMS   3
+#define TORUS_NIC_MAX_NODES  65536
+#define TORUS_NIC_MAX_PATHS  6
+#define TORUS_NIC_MIN_PACKET 256
+#define TORUS_NIC_ANY_NODE   (-1)
+#define TORUS_NIC_NEVER      UINT64_MAX
 
 /* No NIC is ever opened in this slot, so a live node refuses what is sent to
  * it. That tells a stopped process from a node that is cut off. */
@@ -33,6 +42,30 @@ extern "C" {
 
 /* A refusal quotes at least this much of the packet, if it was as long. */
 #define TORUS_NIC_QUOTE_SIZE 48
+
+
+/* What the hardware does by itself; the transport does the rest. All NICs of a
+ * fabric must agree on the first two. */
+enum {
+    /* A packet that send took arrives exactly once, unless its NIC has closed.
+     * A full receiver makes send return -EAGAIN. */
+    TORUS_NIC_RELIABLE = 1 << 0,
+
+    /* Packets from one NIC to another on one plane never overtake */
+    TORUS_NIC_ORDERED = 1 << 1,
+
+    /* There are several routes to a node, and "paths" lists them */
+    TORUS_NIC_MULTIPATH = 1 << 2,
+
+    /* A process can sleep until a packet comes, with "arm" and attr.fd */
+    TORUS_NIC_WAKEUP = 1 << 3,
+
+    /* A burst may be in many pieces; or else its iovcnt is 1 */
+    TORUS_NIC_GATHER = 1 << 4,
+
+    /* A packet to a slot with no NIC comes back as TORUS_NIC_EVENT_REFUSED */
+    TORUS_NIC_REFUSALS = 1 << 5
+};
 
 
 typedef struct {
@@ -61,8 +94,8 @@ typedef struct {
 
 
 typedef enum {
-    TORUS_NIC_EVENT_PACKETS, /* Packets came, cut every packet_size; or end to
-                                end, if that is 0 */
+    TORUS_NIC_EVENT_PACKETS, /* Packets came, cut every packet_size. Unless the
+                                NIC is reliable, 0 may stand for the first's */
     TORUS_NIC_EVENT_REFUSED  /* A node had nobody in the slot that we sent to;
                                 data quotes the start of our packet */
 } torus_nic_event_type_t;
@@ -77,16 +110,16 @@ typedef struct {
 
 
 typedef struct {
-    uint64_t fabric_id; /* Equal on all NICs that can reach each other */
+    unsigned abilities; /* TORUS_NIC_RELIABLE and so on */
     torus_nic_addr_t addr;
-    size_t safe_packet;         /* Passes on every path */
+    size_t safe_packet;         /* Passes on every path: 256 to 65535 */
     size_t max_packet;          /* Passes on some; the protocol finds which */
     size_t max_burst;           /* Bytes in a burst, at least max_packet */
     unsigned max_burst_packets; /* Packets in a burst */
     double bandwidth;           /* Bytes a second, over all cables */
     double latency;             /* Seconds, to a neighbour */
     double overhead;            /* Seconds of CPU to send one packet */
-    int fd;                     /* See arm; -1 in a simulation */
+    int fd;                     /* With TORUS_NIC_WAKEUP; see arm */
 } torus_nic_attr_t;
 
 
@@ -95,12 +128,13 @@ typedef struct torus_nic torus_nic_t;
 typedef struct {
     void (*close)(torus_nic_t *nic);
 
-    /* Lists the paths to a node, shortest first, and returns how many: one of
-     * no hops for this node, none for a node that does not exist. */
+    /* With TORUS_NIC_MULTIPATH; or else there is only plane 0. Lists the paths
+     * to a node, shortest first, and returns how many: one of no hops for this
+     * node, none for a node that does not exist. */
     unsigned (*paths)(torus_nic_t *nic, unsigned node,
                       torus_nic_path_t paths[TORUS_NIC_MAX_PATHS]);
 
-    /* Writes what users call a node, for messages. */
+    /* Optional. Writes what users call a node, for messages. */
     void (*node_name)(torus_nic_t *nic, unsigned node, char *name, size_t max);
 
     /* Takes the whole burst and returns 0, or takes none of it and returns
@@ -113,8 +147,9 @@ typedef struct {
     unsigned (*poll)(torus_nic_t *nic, torus_nic_event_t *events, unsigned max,
                      uint64_t now);
 
-    /* Prepares to sleep: attr.fd is readable once a packet has come that poll
-     * has not returned. Returns when to poll even if it stays unreadable. */
+    /* With TORUS_NIC_WAKEUP. Prepares to sleep: attr.fd is readable once there
+     * is an event that poll has not returned. Returns when to poll even if it
+     * stays unreadable: now, some later time, or TORUS_NIC_NEVER. */
     uint64_t (*arm)(torus_nic_t *nic, uint64_t now);
 } torus_nic_ops_t;
 
@@ -124,6 +159,46 @@ struct torus_nic {
     const torus_nic_ops_t *ops;
     torus_nic_attr_t attr;
 };
+
+
+/* A torus, as one process sees it. Nodes count from 0, x running fastest. */
+typedef struct {
+    uint64_t id; /* Equal in all processes that can reach each other */
+    unsigned side[TORUS_NIC_MAX_DIMS]; /* 0 after the last dimension */
+
+    /* Where this machine is. A model of a whole torus on one machine says
+     * TORUS_NIC_ANY_NODE, and UCX_TORUS_NODE then chooses. */
+    int node;
+
+    void *state;         /* The driver's own */
+    const char *problem; /* Why attach failed, if the errno does not tell */
+} torus_nic_fabric_t;
+
+
+/* Those that return int return 0 or a negated errno. Calls may be concurrent.
+ */
+typedef struct {
+    unsigned version; /* TORUS_NIC_VERSION; the first member in every version */
+
+    /* Fills in the fabric, which comes zeroed. The options are what follows the
+     * colon in UCX_TORUS_NIC, or empty, and are valid during the call. */
+    int (*attach)(torus_nic_fabric_t *fabric, const char *options);
+
+    /* Opens a NIC in a free slot of the node. */
+    int (*open)(const torus_nic_fabric_t *fabric, unsigned node,
+                torus_nic_t **nic_p);
+
+    /* Optional. Comes after the fabric's NICs are closed. */
+    void (*detach)(torus_nic_fabric_t *fabric);
+
+    /* Optional, with TORUS_NIC_ANY_NODE. Hands out the nodes in turn, across
+     * all processes, to those that no launcher has given a rank. */
+    unsigned (*next_node)(const torus_nic_fabric_t *fabric);
+} torus_nic_driver_t;
+
+
+extern const torus_nic_driver_t torus_nic_driver
+        __attribute__((visibility("default")));
 
 #ifdef __cplusplus
 }

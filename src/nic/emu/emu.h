@@ -83,6 +83,8 @@ typedef struct {
 } torus_emu_params_t;
 
 
+extern const torus_nic_driver_t torus_emu_driver;
+
 /* Makes a torus, or joins the one that this user already runs under the name,
  * whose links then stay as they are. On failure "error" holds a sentence that
  * names the cause: a bad parameter, say, or the other torus's shape. */
@@ -107,7 +109,7 @@ int torus_emu_find(const char *name, torus_emu_t **emu_p);
 /* Releases any handle. The torus ends with its last one. */
 void torus_emu_detach(torus_emu_t *emu);
 
-/* Equal in all processes of one torus, and its NICs' fabric_id. */
+/* Equal in all processes of one torus. */
 uint64_t torus_emu_id(const torus_emu_t *emu);
 
 const torus_shape_t *torus_emu_shape(const torus_emu_t *emu);

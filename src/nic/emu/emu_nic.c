@@ -30,7 +30,9 @@ static torus_nic_attr_t torus_emu_nic_attr(const torus_emu_t *emu,
     torus_emu_rules_t *rules = &emu->header->rules;
     double byte_time = TORUS_EMU_LOAD(rules->byte_time) / TORUS_EMU_SECOND;
     double latency = (double)TORUS_EMU_LOAD(rules->latency) / TORUS_EMU_SECOND;
-    torus_nic_attr_t attr = {.fabric_id         = emu->header->id,
+    torus_nic_attr_t attr = {.abilities = TORUS_NIC_MULTIPATH |
+                                          TORUS_NIC_WAKEUP | TORUS_NIC_GATHER |
+                                          TORUS_NIC_REFUSALS,
                              .addr.node         = node,
                              .safe_packet       = TORUS_EMU_SAFE_PACKET,
                              .max_packet        = TORUS_EMU_MAX_PACKET,

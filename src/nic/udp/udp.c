@@ -307,7 +307,8 @@ int torus_udp_open(const torus_membership_t *membership, torus_nic_t **nic_p)
 
     udp->super.ops  = &torus_udp_ops;
     udp->super.attr = (torus_nic_attr_t){
-            .fabric_id         = membership->fabric_id,
+            .abilities = TORUS_NIC_MULTIPATH | TORUS_NIC_WAKEUP |
+                         TORUS_NIC_GATHER | TORUS_NIC_REFUSALS,
             .addr.node         = membership->node,
             .safe_packet       = TORUS_UDP_MIN_MTU - TORUS_UDP_HEADERS,
             .max_packet        = TORUS_UDP_MIN_MTU - TORUS_UDP_HEADERS,

@@ -18,6 +18,8 @@
 extern "C" {
 #endif
 
+extern const torus_nic_driver_t torus_udp_driver;
+
 /* Returns 0 or a negated errno. */
 int torus_udp_open(const torus_membership_t *membership, torus_nic_t **nic_p);
 

@@ -11,6 +11,7 @@ libuct_torus_la_LDFLAGS = -version-info 0:0:0 $(UCX_LDFLAGS) \
 libuct_torus_la_LIBADD = \
 	$(top_builddir)/src/local/liblocal.la \
 	$(top_builddir)/src/protocol/libprotocol.la \
+	$(top_builddir)/src/nic/libloader.la \
 	$(top_builddir)/src/nic/libemu.la \
 	$(top_builddir)/src/nic/libudp.la \
 	$(top_builddir)/src/topology/libtopology.la \

@@ -9,8 +9,6 @@
 #include "torus_progress.h"
 #include "torus_stream.h"
 
-#include <nic/udp/udp.h>
-
 #include <inttypes.h>
 #include <poll.h>
 #include <unistd.h>
@@ -259,17 +257,15 @@ static void uct_torus_fabric_describe(uct_torus_iface_t *iface,
     const torus_proto_counters_t *counters = &iface->proto.counters;
     char node[TORUS_SHAPE_TEXT_MAX];
 
-    ucs_string_buffer_appendf(report,
-                              " node=%s tx_packets=%" PRIu64
-                              " rx_packets=%" PRIu64 " resent_bytes=%" PRIu64
-                              " dropped_packets=%" PRIu64
-                              " path_failures=%" PRIu64,
-                              torus_shape_format_node(&iface->shape,
-                                                      iface->device_addr.node,
-                                                      node),
-                              counters->tx_packets, counters->rx_packets,
-                              counters->resent_bytes, counters->dropped_packets,
-                              counters->path_failures);
+    ucs_string_buffer_appendf(
+            report,
+            " node=%s tx_packets=%" PRIu64 " rx_packets=%" PRIu64
+            " resent_bytes=%" PRIu64 " dropped_packets=%" PRIu64
+            " path_failures=%" PRIu64,
+            torus_shape_format_node(&iface->md->node.driver.shape,
+                                    iface->device_addr.node, node),
+            counters->tx_packets, counters->rx_packets, counters->resent_bytes,
+            counters->dropped_packets, counters->path_failures);
 }
 
 static int uct_torus_fabric_reaches(const uct_torus_iface_t *iface,
@@ -280,46 +276,23 @@ static int uct_torus_fabric_reaches(const uct_torus_iface_t *iface,
 
 static int uct_torus_fabric_present(const uct_torus_md_t *md)
 {
-    torus_membership_t membership;
-
-    return (md->node.emu != NULL) || (torus_membership_read(&membership) == 0);
-}
-
-static int uct_torus_fabric_open_nic(uct_torus_iface_t *iface,
-                                     torus_nic_t **nic_p)
-{
-    torus_emu_t *emu = iface->md->node.emu;
-    torus_membership_t membership;
-    int error;
-
-    if (emu != NULL) {
-        iface->shape = *torus_emu_shape(emu);
-        return torus_emu_nic_open(emu, iface->seat->index, nic_p);
-    }
-
-    error = torus_membership_read(&membership);
-    if (error != 0) {
-        return error;
-    }
-
-    iface->shape = membership.shape;
-    return torus_udp_open(&membership, nic_p);
+    return md->node.driver.ops != NULL;
 }
 
 static ucs_status_t
 uct_torus_fabric_open(uct_torus_iface_t *iface,
                       const uct_torus_iface_config_t *config)
 {
+    uint64_t fabric_id = iface->md->node.driver.fabric.id;
+    ucs_status_t status;
     torus_nic_t *nic;
-    int error;
 
-    error = uct_torus_fabric_open_nic(iface, &nic);
-    if (error != 0) {
-        ucs_error("torus: cannot open the fabric device: %s", strerror(-error));
-        return UCS_ERR_NO_DEVICE;
+    status = uct_torus_node_open_nic(&iface->md->node, iface->seat, &nic);
+    if (status != UCS_OK) {
+        return status;
     }
 
-    uct_torus_gauge_open(&iface->gauge, nic->attr.fabric_id);
+    uct_torus_gauge_open(&iface->gauge, fabric_id);
     torus_proto_init(&iface->proto, nic, &uct_torus_proto_callbacks,
                      iface->addr.token, uct_torus_config_time(config->timeout));
     iface->linger = uct_torus_config_time(config->linger);
@@ -329,7 +302,7 @@ uct_torus_fabric_open(uct_torus_iface_t *iface,
               .copy_bandwidth = UCT_TORUS_FABRIC_COPY_SHARE * nic->attr.bandwidth,
               .stream_bandwidth = nic->attr.bandwidth};
     iface->addr.place    = uct_torus_nic_place(nic->attr.addr);
-    iface->device_addr   = (uct_torus_device_addr_t){nic->attr.fabric_id,
+    iface->device_addr   = (uct_torus_device_addr_t){fabric_id,
                                                      nic->attr.addr.node};
     iface->wake_fd       = nic->attr.fd;
     iface->client.fd     = nic->attr.fd;

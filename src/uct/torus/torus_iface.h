@@ -197,7 +197,6 @@ struct uct_torus_iface {
         };
         struct {
             torus_proto_t proto;
-            torus_shape_t shape;
             uct_torus_burst_t burst;
             uint64_t linger;
             uint64_t last_traffic;

@@ -299,8 +299,8 @@ static void uct_torus_local_describe(uct_torus_iface_t *iface,
 {
     char node[TORUS_SHAPE_TEXT_MAX] = "-";
 
-    if (iface->md->node.emu != NULL) {
-        torus_shape_format_node(torus_emu_shape(iface->md->node.emu),
+    if (torus_driver_is_model(&iface->md->node.driver)) {
+        torus_shape_format_node(&iface->md->node.driver.shape,
                                 iface->seat->index, node);
     }
 

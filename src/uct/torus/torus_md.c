@@ -16,17 +16,34 @@
 #define UCT_TORUS_REG_COST 30e-9
 
 
+static const char *uct_torus_ability_names[] = {TORUS_ABILITY_NAMES, NULL};
+
 static ucs_config_field_t uct_torus_md_config_table[] = {
         {.name      = "",
          .dfl_value = "",
          .offset    = ucs_offsetof(uct_torus_md_config_t, super),
          .parser    = UCS_CONFIG_TYPE_TABLE(uct_md_config_table)},
 
+        {.name      = "NIC",
+         .dfl_value = "auto",
+         .doc = "The driver of the fabric device, with any options after a colon:\n"
+                " auto - emu if UCX_TORUS_EMULATOR is set, or else udp where\n"
+                "        'torusctl up' has joined a torus.\n"
+                " NAME - udp, emu, or the library libtorus_nic_NAME.so.\n"
+                " PATH - that library; a path has a slash.",
+         .offset = ucs_offsetof(uct_torus_md_config_t, node.nic),
+         .parser = UCS_CONFIG_TYPE_STRING},
+
+        {.name      = "NIC_IGNORE",
+         .dfl_value = "",
+         .doc = "Abilities that the driver declares and the transport is not to rely on.",
+         .offset = ucs_offsetof(uct_torus_md_config_t, node.ignored),
+         .parser = UCS_CONFIG_TYPE_BITMAP(uct_torus_ability_names)},
+
         {.name      = "EMULATOR",
          .dfl_value = "",
-         .doc = "The emulated torus to join, as set by 'torusctl run --emulate'.\n"
-                "If empty, the fabric device is the torus that 'torusctl up' joined.",
-         .offset = ucs_offsetof(uct_torus_md_config_t, emulator),
+         .doc = "The emulated torus to join, as set by 'torusctl run --emulate'.",
+         .offset = ucs_offsetof(uct_torus_md_config_t, node.emulator),
          .parser = UCS_CONFIG_TYPE_STRING},
 
         {.name      = "NODE",
@@ -36,7 +53,7 @@ static ucs_config_field_t uct_torus_md_config_table[] = {
                       "          next node in turn if there is no launcher.\n"
                       " worker - the next node in turn, for each worker.\n"
                       " x,y,z  - that coordinate.",
-         .offset    = ucs_offsetof(uct_torus_md_config_t, node),
+         .offset    = ucs_offsetof(uct_torus_md_config_t, node.place),
          .parser    = UCS_CONFIG_TYPE_STRING},
 
         {NULL}};
@@ -264,7 +281,7 @@ uct_torus_md_open(uct_component_t *component, const char *md_name,
         return UCS_ERR_NO_MEMORY;
     }
 
-    status = uct_torus_node_init(&md->node, config->emulator, config->node);
+    status = uct_torus_node_init(&md->node, &config->node);
     if (status != UCS_OK) {
         ucs_free(md);
         return status;

@@ -14,8 +14,7 @@
 
 typedef struct {
     uct_md_config_t super;
-    char *emulator;
-    char *node;
+    uct_torus_node_config_t node;
 } uct_torus_md_config_t;
 
 

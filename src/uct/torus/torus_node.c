@@ -7,6 +7,7 @@
 
 #include <ucs/sys/sys.h>
 
+#include <limits.h>
 #include <pthread.h>
 #include <strings.h>
 
@@ -20,20 +21,23 @@ static const char *uct_torus_rank_variables[] = {"OMPI_COMM_WORLD_RANK",
 
 static struct {
     pthread_mutex_t mutex;
+    int valid;
     uint64_t torus_id;
     unsigned index;
 } uct_torus_drawn = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 
 /* With no launcher, a process takes the next node, and keeps it. */
-static unsigned uct_torus_node_draw(torus_emu_t *emu)
+static unsigned uct_torus_node_draw(const torus_driver_t *driver)
 {
     unsigned index;
 
     pthread_mutex_lock(&uct_torus_drawn.mutex);
-    if (uct_torus_drawn.torus_id != torus_emu_id(emu)) {
-        uct_torus_drawn.torus_id = torus_emu_id(emu);
-        uct_torus_drawn.index    = torus_emu_next_node(emu);
+    if (!uct_torus_drawn.valid ||
+        (uct_torus_drawn.torus_id != driver->fabric.id)) {
+        uct_torus_drawn.valid    = 1;
+        uct_torus_drawn.torus_id = driver->fabric.id;
+        uct_torus_drawn.index    = torus_driver_next_node(driver);
     }
 
     index = uct_torus_drawn.index;
@@ -41,7 +45,7 @@ static unsigned uct_torus_node_draw(torus_emu_t *emu)
     return index;
 }
 
-static unsigned uct_torus_node_by_rank(torus_emu_t *emu)
+static unsigned uct_torus_node_by_rank(const torus_driver_t *driver)
 {
     const char *rank;
     unsigned i;
@@ -49,12 +53,11 @@ static unsigned uct_torus_node_by_rank(torus_emu_t *emu)
     for (i = 0; i < ucs_static_array_size(uct_torus_rank_variables); ++i) {
         rank = getenv(uct_torus_rank_variables[i]);
         if (rank != NULL) {
-            return strtoul(rank, NULL, 10) %
-                   torus_shape_nodes(torus_emu_shape(emu));
+            return strtoul(rank, NULL, 10) % torus_shape_nodes(&driver->shape);
         }
     }
 
-    return uct_torus_node_draw(emu);
+    return uct_torus_node_draw(driver);
 }
 
 static ucs_status_t uct_torus_node_place(uct_torus_node_t *node,
@@ -68,12 +71,11 @@ static ucs_status_t uct_torus_node_place(uct_torus_node_t *node,
     }
 
     if (strcasecmp(place, "auto") == 0) {
-        node->index = uct_torus_node_by_rank(node->emu);
+        node->index = uct_torus_node_by_rank(&node->driver);
         return UCS_OK;
     }
 
-    problem = torus_shape_parse_node(torus_emu_shape(node->emu), place,
-                                     &node->index);
+    problem = torus_shape_parse_node(&node->driver.shape, place, &node->index);
     if (problem != NULL) {
         ucs_error("UCX_TORUS_NODE=%s: %s", place, problem);
         return UCS_ERR_INVALID_PARAM;
@@ -82,12 +84,37 @@ static ucs_status_t uct_torus_node_place(uct_torus_node_t *node,
     return UCS_OK;
 }
 
-ucs_status_t uct_torus_node_init(uct_torus_node_t *node, const char *emulator,
-                                 const char *place)
+static ucs_status_t uct_torus_node_attach(uct_torus_node_t *node,
+                                          const uct_torus_node_config_t *config)
+{
+    int automatic = (config->nic[0] == '\0') ||
+                    !strcasecmp(config->nic, "auto");
+    char error[TORUS_DRIVER_ERROR_MAX], setting[PATH_MAX];
+
+    if ((config->emulator[0] != '\0') &&
+        (automatic || !strcasecmp(config->nic, "emu"))) {
+        snprintf(setting, sizeof(setting), "emu:%s", config->emulator);
+        if (torus_driver_attach(&node->driver, setting, error) != 0) {
+            ucs_error("UCX_TORUS_EMULATOR=%s: %s", config->emulator, error);
+            return UCS_ERR_NO_DEVICE;
+        }
+    } else if (automatic) {
+        if (torus_driver_attach(&node->driver, "udp", error) != 0) {
+            ucs_debug("torus: no fabric device: %s", error);
+        }
+    } else if (torus_driver_attach(&node->driver, config->nic, error) != 0) {
+        ucs_error("UCX_TORUS_NIC=%s: %s", config->nic, error);
+        return UCS_ERR_NO_DEVICE;
+    }
+
+    return UCS_OK;
+}
+
+ucs_status_t uct_torus_node_init(uct_torus_node_t *node,
+                                 const uct_torus_node_config_t *config)
 {
     uint64_t boot_high, boot_low;
     ucs_status_t status;
-    int error;
 
     memset(node, 0, sizeof(*node));
     status = ucs_sys_get_boot_id(&boot_high, &boot_low);
@@ -98,19 +125,14 @@ ucs_status_t uct_torus_node_init(uct_torus_node_t *node, const char *emulator,
     /* The boot id is random already, and namespaces differ within it */
     node->host_id = (boot_high ^ boot_low) +
                     ((uint64_t)ucs_sys_get_ns(UCS_SYS_NS_TYPE_NET) << 16);
-    if (emulator[0] == '\0') {
-        return UCS_OK;
+    node->ignored = config->ignored;
+    status        = uct_torus_node_attach(node, config);
+    if ((status != UCS_OK) || !torus_driver_is_model(&node->driver)) {
+        return status;
     }
 
-    error = torus_emu_attach(emulator, &node->emu);
-    if (error != 0) {
-        ucs_error("UCX_TORUS_EMULATOR=%s: cannot join the emulated torus: %s",
-                  emulator, strerror(-error));
-        return UCS_ERR_NO_DEVICE;
-    }
-
-    node->host_id ^= torus_emu_id(node->emu);
-    status = uct_torus_node_place(node, place);
+    node->host_id ^= node->driver.fabric.id;
+    status = uct_torus_node_place(node, config->place);
     if (status != UCS_OK) {
         uct_torus_node_cleanup(node);
     }
@@ -120,9 +142,7 @@ ucs_status_t uct_torus_node_init(uct_torus_node_t *node, const char *emulator,
 
 void uct_torus_node_cleanup(uct_torus_node_t *node)
 {
-    if (node->emu != NULL) {
-        torus_emu_detach(node->emu);
-    }
+    torus_driver_detach(&node->driver);
 }
 
 uint64_t uct_torus_node_id(const uct_torus_node_t *node)
@@ -140,7 +160,7 @@ static ucs_status_t uct_torus_seat_init(uct_torus_seat_t *seat,
                                         uct_torus_node_t *node)
 {
     seat->crowd = (torus_crowd_t){0};
-    seat->index = node->per_worker ? torus_emu_next_node(node->emu)
+    seat->index = node->per_worker ? torus_driver_next_node(&node->driver)
                                    : node->index;
     return UCS_OK;
 }
@@ -162,4 +182,23 @@ ucs_status_t uct_torus_seat_get(uct_torus_node_t *node,
 void uct_torus_seat_put(uct_torus_seat_t *seat)
 {
     uct_worker_tl_data_put(seat, uct_torus_seat_cleanup);
+}
+
+ucs_status_t uct_torus_node_open_nic(const uct_torus_node_t *node,
+                                     const uct_torus_seat_t *seat,
+                                     torus_nic_t **nic_p)
+{
+    const torus_driver_t *driver       = &node->driver;
+    unsigned index                     = torus_driver_is_model(driver)
+                                                 ? seat->index
+                                                 : (unsigned)driver->fabric.node;
+    char error[TORUS_DRIVER_ERROR_MAX] = "there is no torus here";
+
+    if ((driver->ops == NULL) ||
+        (torus_driver_open(driver, index, node->ignored, nic_p, error) != 0)) {
+        ucs_error("torus: cannot open the fabric device: %s", error);
+        return UCS_ERR_NO_DEVICE;
+    }
+
+    return UCS_OK;
 }

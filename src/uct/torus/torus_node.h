@@ -14,20 +14,28 @@
 #include "torus_compat.h"
 
 #include <base/crowd.h>
-#include <nic/emu/emu.h>
+#include <nic/loader.h>
 
 
 typedef struct {
-    torus_emu_t *emu; /* NULL unless the torus is emulated */
+    char *nic;
+    uint64_t ignored; /* Older versions of UCX set only its low half */
+    char *emulator;
+    char *place;
+} uct_torus_node_config_t;
+
+
+typedef struct {
+    torus_driver_t driver; /* Not attached if there is no fabric */
+    unsigned ignored;      /* Of its abilities */
     uint64_t host_id;
     unsigned index; /* On the emulated torus */
     int per_worker; /* Each worker takes its own index */
 } uct_torus_node_t;
 
 
-/* Takes the settings EMULATOR and NODE. */
-ucs_status_t uct_torus_node_init(uct_torus_node_t *node, const char *emulator,
-                                 const char *place);
+ucs_status_t uct_torus_node_init(uct_torus_node_t *node,
+                                 const uct_torus_node_config_t *config);
 
 void uct_torus_node_cleanup(uct_torus_node_t *node);
 
@@ -46,5 +54,9 @@ ucs_status_t uct_torus_seat_get(uct_torus_node_t *node,
                                 uct_torus_seat_t **seat_p);
 
 void uct_torus_seat_put(uct_torus_seat_t *seat);
+
+ucs_status_t uct_torus_node_open_nic(const uct_torus_node_t *node,
+                                     const uct_torus_seat_t *seat,
+                                     torus_nic_t **nic_p);
 
 #endif
