@@ -26,6 +26,16 @@ sound() {
     expect_match "paths: $1 of $1 answer" output
 }
 
+lost_arp() {
+    make_lab 5
+    on n2 nft 'add table netdev lossy
+        add chain netdev lossy xm { type filter hook ingress device xm priority 0; }
+        add rule netdev lossy xm ether type arp numgen inc mod 1000 < 2 counter drop'
+    on n0 torusctl check
+    on n2 nft list table netdev lossy >rules
+    expect_match 'counter packets 2 ' rules
+}
+
 dead_cable() {
     make_lab 4
     torus-lab cut n0 xp
@@ -126,8 +136,8 @@ strict_arp() {
 test_case "sound pair, one cable" 30 sound 1 2 --wrap no
 test_case "sound pair, two cables" 30 sound 2 2
 test_case "sound line" 30 sound 3 4 --wrap no
-# Two lost ARP packets in a row, one run in a few hundred, still pass for a fault.
 long_case "sound ring, lossy" 30 sound 8 5 --loss 1
+test_case "sound ring that loses two ARP packets in a row" 30 lost_arp
 test_case "sound cube" 30 sound 21 2x2x2 --wrap no,no,no --mtu 1280
 test_case "sound 2x2x2" 30 sound 42 2x2x2 --mtu 65520
 test_case "sound 3x3x3" 30 sound 156 3x3x3

@@ -41,7 +41,7 @@ static bool torusctl_check_echo(const torusctl_check_t *check, unsigned port,
     unsigned attempt, tries;
 
     /* Longer pings follow a short one, which has settled ARP */
-    tries = (length == TORUSCTL_ECHO_MIN_LENGTH) ? TORUSCTL_CHECK_PINGS
+    tries = (length == TORUSCTL_ECHO_MIN_LENGTH) ? torusctl_check_pings(check)
                                                  : TORUSCTL_CHECK_TRIES;
     for (attempt = 0; attempt < tries; ++attempt) {
         torusctl_echo_send(check->echo_fd,

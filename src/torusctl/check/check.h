@@ -19,10 +19,11 @@
 #define TORUSCTL_CHECK_TRIES   5
 #define TORUSCTL_CHECK_WAIT_MS 40
 
-/* Pings must also outlast a lost ARP packet, which is repeated after a second.
- * It is a multiple of every number of planes, which take turns as the source.
- */
-#define TORUSCTL_CHECK_PINGS 36
+/* Pings must also outlast lost ARP packets, each repeated after a second: three
+ * in a row before a torus is called faulty, and one once it is. Both are
+ * multiples of every number of planes, which take turns as the source. */
+#define torusctl_check_pings(_check) \
+    (((_check)->findings->faults == 0) ? 96u : 36u)
 
 
 typedef struct {

@@ -225,7 +225,8 @@ void torusctl_check_paths(torusctl_check_t *check)
 
     survey.dests = torusctl_alloc(survey.nodes, sizeof(*survey.dests));
     torusctl_survey_list_paths(&survey);
-    for (round = 0; (round < TORUSCTL_CHECK_PINGS) && (survey.silent > 0);
+    for (round = 0;
+         (round < torusctl_check_pings(check)) && (survey.silent > 0);
          ++round) {
         torusctl_survey_round(&survey, round);
     }
