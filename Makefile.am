@@ -9,11 +9,16 @@ SUBDIRS = \
 	src/uct/torus \
 	src/preload \
 	src/torusctl \
+	src/lab \
+	share \
 	test/sim \
 	bench/simulate \
 	test/gtest
 
-dist_bin_SCRIPTS = src/lab/torus-lab
+dist_doc_DATA = CHANGELOG.md README.md
+
+examplesdir        = $(docdir)/examples
+dist_examples_DATA = examples/halo.c
 
 EXTRA_DIST = \
 	.ci \
@@ -21,7 +26,6 @@ EXTRA_DIST = \
 	.clang-tidy \
 	.gitignore \
 	.shellcheckrc \
-	CHANGELOG.md \
 	LICENSE \
 	autogen.sh \
 	bench/cables \
@@ -30,11 +34,38 @@ EXTRA_DIST = \
 	bench/programs \
 	bench/speed \
 	contrib \
+	debian \
 	docs \
 	examples \
 	test/e2e \
 	test/gtest/.clang-tidy \
 	test/suites
 
+# The manual keeps its layout, so that its links work.
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(docdir)/docs/images'
+	$(INSTALL_DATA) $(srcdir)/docs/*.md '$(DESTDIR)$(docdir)/docs'
+	$(INSTALL_DATA) $(srcdir)/docs/images/*.svg '$(DESTDIR)$(docdir)/docs/images'
+
+uninstall-local:
+	for file in `cd $(srcdir) && echo docs/*.md docs/images/*.svg`; do \
+		rm -f '$(DESTDIR)$(docdir)'/$$file; \
+	done
+
+AM_DISTCHECK_CONFIGURE_FLAGS = \
+	--with-ucx='$(UCX_PREFIX)' --with-ucx-src='$(UCX_SOURCE)'
+
+# From the release archive, so that the source folder is left as it is.
+deb: dist
+	@test '$(UCX_PREFIX)' = /usr || { echo "The package is for Debian's UCX;" \
+		"for the one in $(UCX_PREFIX), use 'make install'." >&2; exit 1; }
+	rm -rf $(distdir)
+	tar -xf $(distdir).tar.gz
+	cd $(distdir) && env -u MAKEFLAGS -u MAKELEVEL UCX_SOURCE='$(UCX_SOURCE)' \
+		dpkg-buildpackage --build=binary --no-sign
+	rm -rf $(distdir)
+
+.PHONY: deb
+
 distclean-local:
-	rm -rf ucx programs results
+	rm -rf ucx programs results suites

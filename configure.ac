@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([ucx-torus], [0.1.0])
+AC_INIT([ucx-torus], [0.2.0])
 AC_CONFIG_SRCDIR([src/nic/torus_nic.h])
 AC_CONFIG_AUX_DIR([config/aux])
 AC_CONFIG_MACRO_DIR([config/m4])
@@ -13,6 +13,8 @@ AC_PROG_CXX
 AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
+
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 TORUS_CHECK_UCX
 TORUS_CHECK_MPI
@@ -47,6 +49,8 @@ AC_CONFIG_FILES([
     src/uct/torus/Makefile
     src/preload/Makefile
     src/torusctl/Makefile
+    src/lab/Makefile
+    share/Makefile
     test/sim/Makefile
     test/gtest/Makefile
     bench/simulate/Makefile

@@ -1,7 +1,7 @@
 # TORUS_CHECK_UCX finds the installed UCX and its source, which alone has the
 # headers that a transport needs. It sets:
 #
-#   UCX_PREFIX, UCX_VERSION
+#   UCX_PREFIX, UCX_SOURCE, UCX_VERSION
 #   UCX_CPPFLAGS  for the source's headers, as that installation configured them
 #   UCX_LDFLAGS   for -luct, -lucs and -lucp
 #   UCX_RPATH     for programs. The module has none: it joins the UCX that is
@@ -116,10 +116,15 @@ AS_VERSION_COMPARE([$UCX_VERSION], [1.22],
     [ucx_finds_plugins=0], [ucx_finds_plugins=1], [ucx_finds_plugins=1])
 AC_DEFINE_UNQUOTED([TORUS_UCX_FINDS_PLUGINS], [$ucx_finds_plugins],
     [1 if UCX loads the modules in UCX_PLUGIN_PATH, 0 if they need a preload])
+AS_IF([grep -q '^#define uct_MODULES .*:torus[[:"]]' ucx/config.h],
+    [ucx_has_torus=1], [ucx_has_torus=0])
+AC_DEFINE_UNQUOTED([TORUS_UCX_HAS_TORUS], [$ucx_has_torus],
+    [1 if UCX was built with torus, and loads its own copy of the module])
 AC_DEFINE_UNQUOTED([TORUS_UCX_VERSION], ["$UCX_VERSION"],
     [The UCX that this build is for])
 
 AC_SUBST([UCX_PREFIX])
+AC_SUBST([UCX_SOURCE], [$ucx_src])
 AC_SUBST([UCX_VERSION])
 AC_SUBST([UCX_CPPFLAGS])
 AC_SUBST([UCX_LDFLAGS])

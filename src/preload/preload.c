@@ -80,7 +80,8 @@ ucs_status_t uct_query_components(void *components_p,
 
     /* Beside a bundled UCX under another name, the module would load a second
      * one. */
-    if (query == torus_preload_query_in("libuct.so.0")) {
+    if (!TORUS_UCX_HAS_TORUS &&
+        (query == torus_preload_query_in("libuct.so.0"))) {
         pthread_once(&once, torus_preload_module);
     }
 

@@ -2,14 +2,10 @@
 # Ranks on another host, which start with an empty environment, get torus and
 # its settings. The hosts have a switched network and no torus between them.
 # shellcheck disable=SC2016 # The ranks' shells expand these
-source "$(dirname "$0")/lib.sh"
+source "$(dirname "$0")/lab.sh"
 
 two_hosts() {
-    need_root
-    unshare --net --mount true || skip "needs the right to make namespaces"
-    export TORUS_LAB=hosts-$BASHPID
-    at_exit torus-lab destroy
-    torus-lab create 2 --management --no-up
+    make_lab 2 --management --no-up
     eval "$(torusctl env)"
 }
 

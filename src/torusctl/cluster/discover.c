@@ -291,7 +291,8 @@ const torusctl_command_t torusctl_discover_command = {
                 "  --ports PATTERNS    try only these interfaces, such as 'enp*,eth2'\n"
                 "  --dims SHAPE        the shape that you meant to cable, such as 4x3\n"
                 "  --wrap LIST         with --dims: yes for a ring or no for a line, by side\n"
-                "  --wait SECONDS      for a port that was down to find its carrier (default: 10)\n" TORUSCTL_HELP_HOSTS
+                "  --wait SECONDS      for a port that was down to find its carrier (default: 10)\n"
+                "  --listen            what it runs on each host; not for typing\n" TORUSCTL_HELP_HOSTS
                         TORUSCTL_HELP_JSON,
         .example = "torusctl discover --sudo alpha beta gamma",
         .run     = torusctl_discover};

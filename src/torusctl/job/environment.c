@@ -172,12 +172,13 @@ static void torusctl_set_other_hosts(void)
 
 static void torusctl_set_ucx(void)
 {
-    if (TORUS_UCX_FINDS_PLUGINS) {
+    if (TORUS_UCX_FINDS_PLUGINS && !TORUS_UCX_HAS_TORUS) {
         torusctl_list_add("UCX_PLUGIN_PATH", TORUS_LIBDIR "/ucx", ":", false);
     }
 
     /* Last, because a sanitizer's library must stay first. */
-    if (!TORUS_UCX_FINDS_PLUGINS || TORUS_MPI_NEEDS_CARRYING) {
+    if (!(TORUS_UCX_FINDS_PLUGINS || TORUS_UCX_HAS_TORUS) ||
+        TORUS_MPI_NEEDS_CARRYING) {
         torusctl_list_add("LD_PRELOAD", TORUS_LIBDIR "/libtorus_preload.so",
                           ": ", false);
     }
