@@ -27,6 +27,12 @@ PKG_CHECK_MODULES([XXHASH], [libxxhash])
 PKG_CHECK_MODULES([GTEST], [gtest], [have_gtest=yes], [have_gtest=no])
 AM_CONDITIONAL([HAVE_GTEST], [test "$have_gtest" = yes])
 
+AC_ARG_WITH([module-root],
+    [AS_HELP_STRING([--with-module-root=DIR],
+        [For the preload and for ucx/, which holds the module @<:@LIBDIR@:>@])],
+    [], [with_module_root='${libdir}'])
+AC_SUBST([modulerootdir], [$with_module_root])
+
 AC_ARG_ENABLE([werror],
     [AS_HELP_STRING([--enable-werror], [Treat compiler warnings as errors])])
 warnings="-Wall -Wextra -Wno-unused-parameter"

@@ -32,6 +32,8 @@ test -n "$UCX_VERSION" ||
 AC_MSG_RESULT([$UCX_VERSION in $UCX_PREFIX])
 AS_VERSION_COMPARE([$UCX_VERSION], [1.13.0],
     [AC_MSG_ERROR([UCX $UCX_VERSION is too old: 1.13 or later is needed.])])
+AS_CASE([$UCX_VERSION], [1.13.* | 1.18.* | 1.22.*], [],
+    [AC_MSG_WARN([ucx-torus is tested with UCX 1.13, 1.18 and 1.22. UCT's internal interfaces change often, so it may not compile for $UCX_VERSION.])])
 
 ucx_libdir=
 for dir in lib "lib/`$CC -print-multiarch 2>/dev/null`" lib64; do

@@ -27,6 +27,9 @@ extern "C" {
 
 #define TORUS_ADDRESS_BLOCKS 8
 
+/* Of every port: "up" insists on it, and the UDP driver counts on it. */
+#define TORUS_MIN_MTU 1280
+
 /* All that an IP packet's time to live allows. */
 #define TORUS_MAX_HOPS 255
 

@@ -3,8 +3,8 @@
  * SPDX-License-Identifier: BSD-3-Clause
  */
 
-#ifndef TORUS_RECORD_H_
-#define TORUS_RECORD_H_
+#ifndef TORUS_TOPOLOGY_RECORD_H_
+#define TORUS_TOPOLOGY_RECORD_H_
 
 /*
  * The file behind a membership: a torus_record_t, then every node's name.

@@ -1,16 +1,19 @@
 AM_CPPFLAGS = $(BASE_CPPFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(MNL_CFLAGS) \
-	-DTORUS_BINDIR='"$(bindir)"' -DTORUS_LIBDIR='"$(libdir)"'
+	-DTORUS_BINDIR='"$(bindir)"' -DTORUS_LIBDIR='"$(modulerootdir)"'
 AM_CFLAGS   = $(BASE_CFLAGS)
 
 bin_PROGRAMS = torusctl
 
 torusctl_SOURCES = \
+	common.c \
 	main.c \
 	options.c \
 	options.h \
 	output.c \
 	output.h \
-	torusctl.h
+	torusctl.h \
+	wait.c \
+	wait.h
 
 # Starting, placing and diagnosing jobs
 torusctl_SOURCES += \
@@ -33,6 +36,7 @@ torusctl_SOURCES += \
 	node/down.c \
 	node/echo.c \
 	node/echo.h \
+	node/fabric.c \
 	node/gossip.c \
 	node/gossip.h \
 	node/join.c \

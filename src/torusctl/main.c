@@ -117,44 +117,6 @@ int torusctl_report(int error, const char *format, ...)
     return torusctl_error("cannot %s: %s", action, strerror(-error));
 }
 
-torusctl_text_t torusctl_text(const char *format, ...)
-{
-    torusctl_text_t result;
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(result.text, sizeof(result.text), format, args);
-    va_end(args);
-    return result;
-}
-
-torusctl_text_t torusctl_first_line(const char *path)
-{
-    FILE *stream         = fopen(path, "re");
-    torusctl_text_t line = {""};
-
-    if (stream != NULL) {
-        if (fgets(line.text, sizeof(line.text), stream) != NULL) {
-            line.text[strcspn(line.text, "\n")] = '\0';
-        }
-
-        fclose(stream);
-    }
-
-    return line;
-}
-
-void *torusctl_alloc(size_t count, size_t size)
-{
-    void *memory = calloc(count, size);
-
-    if (memory == NULL) {
-        exit(torusctl_error("out of memory"));
-    }
-
-    return memory;
-}
-
 static void *torusctl_alloc_json(size_t size)
 {
     return torusctl_alloc(1, size);

@@ -15,6 +15,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #define TORUSCTL_ARRAY_SIZE(_array) (sizeof(_array) / sizeof(*(_array)))
 
@@ -91,6 +92,11 @@ torusctl_text_t torusctl_text(const char *format, ...)
 
 /* Of a file such as a sysctl; empty if it cannot be read. */
 torusctl_text_t torusctl_first_line(const char *path);
+
+/* These say what fails. They return NULL, and an exit code. */
+FILE *torusctl_file_create(const char *path);
+
+int torusctl_file_close(FILE *stream, const char *path);
 
 /* calloc() that exits when memory runs out. */
 void *torusctl_alloc(size_t count, size_t size)

@@ -11,10 +11,9 @@ export TORUS_LAUNCHER="torus-lab run"
 
 # make_lab SHAPE [OPTION]...: a lab of this case's own, gone when it ends.
 make_lab() {
-    need_root
+    need_namespaces --net --mount
     need_command nft
     need_command ping
-    unshare --net --mount true || skip "needs the right to make namespaces"
     export TORUS_LAB=test$BASHPID
     at_exit torus-lab destroy
     torus-lab create "$@"
@@ -39,11 +38,16 @@ answers() {
     on "$1" ping -q -c 1 -W 0.3 "${@:2}" >/dev/null 2>&1
 }
 
-# bytes_sent NODE [PORT]: by the interfaces' own counters.
+# bytes_sent [NODE [PORT]]: by the interfaces' own counters.
 bytes_sent() {
-    torus-lab counters | awk -v node="$1" -v port="${2:-}" '
-        $1 == node && (port == "" || $2 == port) { sum += $4 }
+    torus-lab counters | awk -v node="${1:-}" -v port="${2:-}" '
+        (node == "" || $1 == node) && (port == "" || $2 == port) { sum += $4 }
         END { printf "%.0f\n", sum }'
+}
+
+# has_sent NODE BYTES [PORT]
+has_sent() {
+    (($(bytes_sent "$1" "${3:-}") > $2))
 }
 
 # eventually COMMAND...: it must succeed within some seconds.

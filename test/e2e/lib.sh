@@ -57,6 +57,12 @@ need_root() {
     ((EUID == 0)) || skip "needs root"
 }
 
+# need_namespaces UNSHARE_OPTION...
+need_namespaces() {
+    need_root
+    unshare "$@" true || skip "needs the right to make namespaces"
+}
+
 need_command() {
     command -v "$1" >/dev/null || skip "needs $1"
 }
@@ -71,6 +77,15 @@ at_exit() {
 test_program() {
     mpi_program "test/e2e/programs/$1.c" "${@:2}"
 }
+
+# ucx_source VERSION: prints the path of Debian's source of that UCX, fetched.
+ucx_source() (
+    cd "$TORUS_SOURCE" || exit
+    # shellcheck source=contrib/lib/debian.sh
+    source contrib/lib/debian.sh
+    fetch_ucx_source "$1" >&2
+    echo "$PWD/deps/ucx-$1"
+)
 
 # expect_report DEVICE KEY[+KEY...] OPERATOR NUMBER
 # Compares the sum of counters over the case's interfaces of one device.

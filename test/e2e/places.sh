@@ -80,8 +80,7 @@ expect_carried() {
         ;;
     lab)
         expect_report fabric tx_bytes -ge "$1"
-        expect_report fabric tx_bytes -le \
-            "$(torus-lab counters | awk '{ sum += $4 } END { printf "%.0f", sum }')"
+        expect_report fabric tx_bytes -le "$(bytes_sent)"
         ;;
     esac
 }
@@ -109,12 +108,6 @@ mpi_passes() {
 ucx_program() {
     mpi_program "$1" -isystem "$TORUS_UCX_PREFIX/include" "-L$TORUS_UCX_PREFIX/lib" \
         -Wl,--as-needed -lucp -luct -lucs
-}
-
-# need_namespaces UNSHARE_OPTION...
-need_namespaces() {
-    need_root
-    unshare "$@" true || skip "needs the right to make namespaces"
 }
 
 # Outside a case

@@ -81,10 +81,6 @@ start_transfer() {
     eventually has_sent n0 "$MIB"
 }
 
-has_sent() {
-    (($(bytes_sent "$1") > $2))
-}
-
 # expect_sender_fails CAUSE
 expect_sender_fails() {
     never wait "$client"

@@ -22,11 +22,9 @@ job() {
 
 # expect_carried BYTES: torus took at least so many, and the cables all it took.
 expect_carried() {
-    local cables
-    cables=$(torus-lab counters | awk '{ sum += $4 } END { printf "%.0f", sum }')
     expect_report fabric tx_bytes -ge "$1"
     expect_report fabric rx_bytes -ge "$1"
-    expect_report fabric tx_bytes -le "$cables"
+    expect_report fabric tx_bytes -le "$(bytes_sent)"
 }
 
 # expect_striped NODE BYTES: each of its cables carried at least so many.
@@ -108,13 +106,9 @@ start_stream() {
     eventually grep -q streaming stream
 }
 
-has_sent() {
-    (($(bytes_sent "$1" "$2") > $3))
-}
-
 # finish_stream PORT: data still leaves by it, and all arrives intact.
 finish_stream() {
-    eventually has_sent n0 "$1" $(($(bytes_sent n0 "$1") + MIB))
+    eventually has_sent n0 $(($(bytes_sent n0 "$1") + MIB)) "$1"
     wait "$stream"
     cat stream
     expect_report fabric path_failures -ge 1
@@ -140,7 +134,7 @@ five_cuts() {
 transit_off() {
     make_cluster 4 --rate 100mbit --watch
     start_stream n2 3
-    eventually has_sent n0 xp "$MIB"
+    eventually has_sent n0 "$MIB" xp
     torus-lab off "$@" n1
     finish_stream xm
 }

@@ -102,8 +102,7 @@ the_package_runs() {
     package=$(made deb .deb)
     lintian --fail-on error,warning "$package"
 
-    need_root
-    unshare --net --mount true || skip "needs the right to make namespaces"
+    need_namespaces --net --mount
     grep -qw overlay /proc/filesystems || skip "needs overlayfs"
     cp "$package" ucx-torus.deb
     in_copy_of_machine use_the_package
@@ -114,13 +113,7 @@ the_package_runs() {
 
 # The least of UCX that runs ucx_perftest, in ./ucx.
 build_ucx_with_torus() {
-    (
-        cd "$TORUS_SOURCE"
-        # shellcheck source=contrib/lib/debian.sh
-        source contrib/lib/debian.sh
-        fetch_ucx_source "$IN_TREE_VERSION"
-    )
-    cp -rH "$TORUS_SOURCE/deps/ucx-$IN_TREE_VERSION" source
+    cp -rH "$(ucx_source "$IN_TREE_VERSION")" source
     "$TORUS_SOURCE/contrib/add-to-ucx" source
     env -C source autoreconf --install
     env -C source ./configure -q "--prefix=$PWD/ucx" CFLAGS=-O0 CXXFLAGS=-O0 \

@@ -24,7 +24,6 @@
 #include <unistd.h>
 
 #define TORUS_UDP_HEADERS 28 /* IP and UDP */
-#define TORUS_UDP_MIN_MTU 1280
 #define TORUS_UDP_MAX     (UINT16_MAX - TORUS_UDP_HEADERS)
 
 /* The kernel's limit on segments in one call. */
@@ -310,8 +309,8 @@ int torus_udp_open(const torus_membership_t *membership, torus_nic_t **nic_p)
             .abilities = TORUS_NIC_MULTIPATH | TORUS_NIC_WAKEUP |
                          TORUS_NIC_GATHER | TORUS_NIC_REFUSALS,
             .addr.node         = membership->node,
-            .safe_packet       = TORUS_UDP_MIN_MTU - TORUS_UDP_HEADERS,
-            .max_packet        = TORUS_UDP_MIN_MTU - TORUS_UDP_HEADERS,
+            .safe_packet       = TORUS_MIN_MTU - TORUS_UDP_HEADERS,
+            .max_packet        = TORUS_MIN_MTU - TORUS_UDP_HEADERS,
             .max_burst         = TORUS_UDP_MAX,
             .max_burst_packets = TORUS_UDP_MAX_SEGMENTS,
             .latency           = TORUS_UDP_LATENCY,

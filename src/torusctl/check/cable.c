@@ -6,7 +6,7 @@
 #include "check.h"
 
 #include "node/echo.h"
-#include "node/wire.h"
+#include "wait.h"
 
 #include <topology/route.h>
 

@@ -14,6 +14,7 @@
 
 #include "node/echo.h"
 #include "node/wire.h"
+#include "wait.h"
 
 #include <topology/route.h>
 

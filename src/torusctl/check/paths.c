@@ -11,7 +11,7 @@
 #include "check.h"
 
 #include "node/echo.h"
-#include "node/wire.h"
+#include "wait.h"
 
 #include <topology/route.h>
 

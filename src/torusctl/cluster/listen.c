@@ -6,6 +6,7 @@
 #include "listen.h"
 
 #include "node/wire.h"
+#include "wait.h"
 #include "output.h"
 
 #include <topology/record.h>

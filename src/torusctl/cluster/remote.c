@@ -5,7 +5,7 @@
 
 #include "remote.h"
 
-#include "node/wire.h"
+#include "wait.h"
 
 #include <signal.h>
 #include <spawn.h>

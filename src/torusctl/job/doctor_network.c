@@ -10,7 +10,7 @@
 
 #include "doctor.h"
 
-#include "node/wire.h"
+#include "wait.h"
 #include "observe/trip.h"
 
 #include <nic/udp/socket.h>

@@ -114,9 +114,8 @@ int torusctl_map_write(const torusctl_view_t *view,
         goto out_free_cores;
     }
 
-    stream = fopen(path, "we");
+    stream = torusctl_file_create(path);
     if (stream == NULL) {
-        torusctl_error("cannot create %s: %m", path);
         goto out_free_cores;
     }
 
@@ -125,8 +124,7 @@ int torusctl_map_write(const torusctl_view_t *view,
                                 cores[places[rank].slot]);
     }
 
-    status = fclose(stream) ? torusctl_error("cannot write %s: %m", path)
-                            : TORUSCTL_EXIT_OK;
+    status = torusctl_file_close(stream, path);
 out_free_cores:
     free(cores);
     return status;

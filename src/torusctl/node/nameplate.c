@@ -6,6 +6,7 @@
 #include "nameplate.h"
 
 #include "wire.h"
+#include "wait.h"
 
 #include <string.h>
 

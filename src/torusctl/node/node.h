@@ -120,12 +120,15 @@ int torusctl_rules_install(const torus_record_t *record);
 int torusctl_rules_remove(void);
 
 
-/* up.c */
+/* fabric.c */
 
 /* Reads a fabric file, or stdin for "-". If text_p is not NULL it gets the
  * file's text, to be freed. */
 int torusctl_fabric_load(const char *path, torus_fabric_t *fabric,
                          char **text_p);
+
+
+/* up.c */
 
 /* Prints what "up --json" reports, for people. */
 void torusctl_up_print(const json_t *report);

@@ -12,12 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* What the UDP driver counts on. */
-#define TORUSCTL_UP_MIN_MTU 1280
-
-/* The largest torus, with room for comments. */
-#define TORUSCTL_UP_MAX_FILE (16 << 20)
-
 
 typedef struct {
     torusctl_options_t common;
@@ -28,68 +22,6 @@ typedef struct {
 } torusctl_up_t;
 
 
-static int torusctl_up_slurp(const char *path, char *text, size_t *length_p)
-{
-    FILE *stream = strcmp(path, "-") ? fopen(path, "re") : stdin;
-    int status   = TORUSCTL_EXIT_OK;
-
-    if (stream == NULL) {
-        return torusctl_error("cannot open %s: %m", path);
-    }
-
-    *length_p = fread(text, 1, TORUSCTL_UP_MAX_FILE, stream);
-    if (ferror(stream)) {
-        status = torusctl_error("cannot read %s: %m", path);
-    } else if (!feof(stream)) {
-        status = torusctl_error("%s is too long for a fabric file", path);
-    }
-
-    fclose(stream);
-    return status;
-}
-
-static int torusctl_up_parse(const char *path, char *text, size_t length,
-                             torus_fabric_t *fabric)
-{
-    FILE *stream = fmemopen(text, length, "r");
-    torus_fabric_error_t error;
-    bool ok;
-
-    if (stream == NULL) {
-        torusctl_error("cannot read %s: %m", path);
-        return TORUSCTL_EXIT_FAILED;
-    }
-
-    ok = torus_fabric_read(fabric, stream, &error);
-    fclose(stream);
-    if (ok) {
-        return TORUSCTL_EXIT_OK;
-    }
-
-    return (error.line == 0)
-                   ? torusctl_error("%s: %s", path, error.cause)
-                   : torusctl_error("%s:%u: %s", path, error.line, error.cause);
-}
-
-int torusctl_fabric_load(const char *path, torus_fabric_t *fabric,
-                         char **text_p)
-{
-    char *text    = torusctl_alloc(TORUSCTL_UP_MAX_FILE + 1, 1);
-    size_t length = 0;
-    int status;
-
-    *fabric = (torus_fabric_t){0};
-    status  = torusctl_up_slurp(path, text, &length) ||
-             torusctl_up_parse(path, text, length, fabric);
-    if ((status == TORUSCTL_EXIT_OK) && (text_p != NULL)) {
-        *text_p = text;
-    } else {
-        free(text);
-    }
-
-    return status;
-}
-
 static const char *torusctl_up_link_fault(const torusctl_link_t *link)
 {
     if (link->index == 0) {
@@ -98,7 +30,7 @@ static const char *torusctl_up_link_fault(const torusctl_link_t *link)
         return "is not Ethernet";
     } else if (link->is_enslaved) {
         return "belongs to a bridge, a bond or a VRF";
-    } else if (link->mtu < TORUSCTL_UP_MIN_MTU) {
+    } else if (link->mtu < TORUS_MIN_MTU) {
         return "has an MTU below 1280";
     }
 

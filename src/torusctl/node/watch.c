@@ -11,6 +11,7 @@
 
 #include "gossip.h"
 #include "wire.h"
+#include "wait.h"
 
 #include <poll.h>
 #include <signal.h>

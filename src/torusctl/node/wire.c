@@ -9,9 +9,7 @@
 
 #include <arpa/inet.h>
 #include <netinet/if_ether.h>
-#include <poll.h>
 #include <string.h>
-#include <time.h>
 
 
 int torusctl_wire_open(uint16_t ethertype)
@@ -80,27 +78,4 @@ bool torusctl_arp_receive(int fd, uint32_t *address_p, struct sockaddr_ll *from)
     }
 
     return false;
-}
-
-uint64_t torusctl_now_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (now.tv_sec * UINT64_C(1000)) + (now.tv_nsec / 1000000);
-}
-
-int torusctl_ms_until(uint64_t deadline_ms)
-{
-    uint64_t now = torusctl_now_ms();
-
-    return (now < deadline_ms) ? (int)(deadline_ms - now) : 0;
-}
-
-bool torusctl_await(int fd, uint64_t deadline_ms)
-{
-    struct pollfd request = {.fd = fd, .events = POLLIN};
-    int timeout           = torusctl_ms_until(deadline_ms);
-
-    return (timeout > 0) && (poll(&request, 1, timeout) != 0);
 }

@@ -37,12 +37,4 @@ void torusctl_arp_ask(int fd, const torusctl_link_t *link, uint32_t address);
 bool torusctl_arp_receive(int fd, uint32_t *address_p,
                           struct sockaddr_ll *from);
 
-uint64_t torusctl_now_ms(void);
-
-/* 0 once the deadline has passed. */
-int torusctl_ms_until(uint64_t deadline_ms);
-
-/* Waits for input. Returns false once the deadline has passed. */
-bool torusctl_await(int fd, uint64_t deadline_ms);
-
 #endif

@@ -34,14 +34,14 @@ static int torusctl_draw_save(const json_t *sample, const char *key,
         return torusctl_sample_draw(sample, key, stdout);
     }
 
-    stream = fopen(path, "we");
+    stream = torusctl_file_create(path);
     if (stream == NULL) {
-        return torusctl_error("cannot create %s: %m", path);
+        return TORUSCTL_EXIT_FAILED;
     }
 
     torusctl_sample_draw(sample, key, stream);
-    if (fclose(stream) != 0) {
-        return torusctl_error("cannot write %s: %m", path);
+    if (torusctl_file_close(stream, path)) {
+        return TORUSCTL_EXIT_FAILED;
     }
 
     printf("Wrote %s\n", path);

@@ -1,7 +1,7 @@
 AM_CPPFLAGS = $(BASE_CPPFLAGS) $(UCX_CPPFLAGS)
 AM_CFLAGS   = $(BASE_CFLAGS)
 
-moduledir          = $(libdir)/ucx
+moduledir          = $(modulerootdir)/ucx
 module_LTLIBRARIES = libuct_torus.la
 
 # Lazy binding lets it load into the wrong UCX far enough to say so. It is
