@@ -212,7 +212,7 @@ static int torus_post_read(int connection, torus_letter_reader_t reader,
 {
     torus_envelope_t envelope;
     struct cmsghdr *control;
-    torus_letter_t letter;
+    torus_letter_t letter = {0};
     ssize_t length;
     bool taken;
     int fd = -1;
