@@ -14,7 +14,7 @@
 #define TORUS_INBOX_SLOTS ((TORUS_INBOX_WINDOW / TORUS_BLOCK_SIZE) + 1)
 
 /* Each burst still on a slower path leaves one gap. */
-#define TORUS_INBOX_MAX_RANGES 512
+#define TORUS_INBOX_RANGES 512
 
 
 typedef struct {
@@ -28,22 +28,40 @@ struct torus_inbox {
     uint64_t first_block; /* No earlier block is held */
     unsigned block_count;
     unsigned range_count;
+    unsigned max_ranges;
     char *blocks[TORUS_INBOX_SLOTS];
-    torus_range_t ranges[TORUS_INBOX_MAX_RANGES]; /* Sorted and apart */
+    torus_range_t ranges[]; /* Sorted and apart */
 };
 
 
 torus_inbox_t *torus_inbox_create(torus_pool_t *blocks)
 {
-    torus_inbox_t *inbox = malloc(sizeof(*inbox));
+    torus_inbox_t *inbox = malloc(sizeof(*inbox) +
+                                  (TORUS_INBOX_RANGES * sizeof(torus_range_t)));
 
     if (inbox != NULL) {
         memset(inbox, 0, offsetof(torus_inbox_t, ranges));
         inbox->pool        = blocks;
         inbox->first_block = UINT64_MAX;
+        inbox->max_ranges  = TORUS_INBOX_RANGES;
     }
 
     return inbox;
+}
+
+torus_inbox_t *torus_inbox_widen(torus_inbox_t *inbox)
+{
+    size_t size = sizeof(*inbox) +
+                  (sizeof(torus_range_t) * 2 * inbox->max_ranges);
+    torus_inbox_t *wider;
+
+    if ((inbox->range_count < inbox->max_ranges) ||
+        ((wider = reallocarray(inbox, 1, size)) == NULL)) {
+        return inbox;
+    }
+
+    wider->max_ranges *= 2;
+    return wider;
 }
 
 static void torus_inbox_release(torus_inbox_t *inbox, uint64_t block)
@@ -131,7 +149,7 @@ bool torus_inbox_store(torus_inbox_t *inbox, uint64_t offset, const void *data,
         range.end   = ucs_max(range.end, inbox->ranges[first - 1].end);
     }
 
-    if (((first == last) && (inbox->range_count == TORUS_INBOX_MAX_RANGES)) ||
+    if (((first == last) && (inbox->range_count == inbox->max_ranges)) ||
         !torus_inbox_copy(inbox, offset, data, length)) {
         return false;
     }

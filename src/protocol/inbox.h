@@ -26,6 +26,9 @@ typedef struct torus_inbox torus_inbox_t;
 /* Returns NULL when out of memory. */
 torus_inbox_t *torus_inbox_create(torus_pool_t *blocks);
 
+/* Makes room for more gaps if it has none left, and returns where it now is. */
+torus_inbox_t *torus_inbox_widen(torus_inbox_t *inbox);
+
 void torus_inbox_destroy(torus_inbox_t *inbox);
 
 bool torus_inbox_is_empty(const torus_inbox_t *inbox);

@@ -20,6 +20,10 @@
 /* With more than this waiting, time on the wire outweighs extra hops. */
 #define TORUS_BULK_BYTES (32 * UCS_KBYTE)
 
+/* Long enough for a reply to carry the acknowledgement, and well within the
+ * sender's patience. */
+#define TORUS_ACK_DELAY (500 * TORUS_USEC)
+
 /* A path with this many unanswered probes is given no more data. */
 #define TORUS_STRIKES_SUSPECT 2
 
@@ -60,6 +64,24 @@ void torus_conn_end(torus_conn_t *conn, torus_end_t end);
 
 /* Notes that the connection is in use, and has a timer due by then. */
 void torus_conn_schedule(torus_conn_t *conn, uint64_t due);
+
+/* lossless.c */
+
+/* Sends some of the unsent bytes; returns how many, or the NIC's error. */
+ssize_t torus_lossless_send(torus_conn_t *conn, torus_path_t *path,
+                            size_t length, uint64_t now);
+
+void torus_lossless_receive(torus_conn_t *conn, uint64_t offset, void *data,
+                            size_t length, uint64_t now);
+
+/* Handles the sequels at the start of some packets; returns their length. */
+size_t torus_lossless_receive_sequels(torus_proto_t *proto, char *packets,
+                                      size_t length, size_t packet_size,
+                                      uint64_t now);
+
+/* Takes the offset of a DATA or PROBE packet. Aborts and returns false if it
+ * shows that the NIC has lost something after all. */
+bool torus_lossless_audit(torus_conn_t *conn, uint64_t offset);
 
 /* packet.c */
 
@@ -120,6 +142,12 @@ void torus_conn_send(torus_conn_t *conn, size_t min_length, uint64_t now);
 
 void torus_proto_handle_event(torus_proto_t *proto,
                               const torus_nic_event_t *event, uint64_t now);
+
+void torus_conn_deliver(torus_conn_t *conn, void *data, size_t length);
+
+/* Keeps bytes that cannot be delivered yet; false if there is no room. */
+bool torus_conn_store(torus_conn_t *conn, uint64_t offset, const void *data,
+                      size_t length);
 
 /* Delivers what the inbox has in order, during a pause only if forced. */
 void torus_conn_drain(torus_conn_t *conn, bool force);

@@ -5,6 +5,8 @@
 
 #include "internal.h"
 
+#include <errno.h>
+
 /* Beyond this much stored for all peers, no window grows past the assured. */
 #define TORUS_INBOX_BUDGET_BLOCKS (32 * UCS_MBYTE / TORUS_BLOCK_SIZE)
 
@@ -86,9 +88,9 @@ int torus_packet_send_burst(torus_proto_t *proto,
 }
 
 /* A failure is as good as a loss, which the peer's or our timers repair. */
-static void torus_packet_send(torus_proto_t *proto, torus_nic_addr_t dest,
-                              torus_wire_header_t *header, void *body,
-                              size_t length, uint64_t now)
+static int torus_packet_send(torus_proto_t *proto, torus_nic_addr_t dest,
+                             torus_wire_header_t *header, void *body,
+                             size_t length, uint64_t now)
 {
     struct iovec iov[]      = {{header, sizeof(*header)}, {body, length}};
     torus_nic_burst_t burst = {.dest        = dest,
@@ -98,7 +100,7 @@ static void torus_packet_send(torus_proto_t *proto, torus_nic_addr_t dest,
                                .length      = sizeof(*header) + length,
                                .packet_size = sizeof(*header) + length};
 
-    torus_packet_send_burst(proto, &burst, now);
+    return torus_packet_send_burst(proto, &burst, now);
 }
 
 void torus_packet_send_control(torus_conn_t *conn, torus_path_t *path,
@@ -120,6 +122,7 @@ void torus_packet_send_control(torus_conn_t *conn, torus_path_t *path,
         dest.slot = TORUS_NIC_VACANT_SLOT;
     }
 
+    header.offset = conn->proto->lossless ? conn->tx.next : 0;
     header.length = (size > 0) ? (size - sizeof(header)) : 0;
     torus_packet_send(conn->proto, dest, &header, padding, header.length, now);
 }
@@ -144,17 +147,24 @@ void torus_packet_send_acks(torus_conn_t *conn, uint64_t now)
     unsigned count = torus_packet_acks(conn, acks, now);
     torus_wire_header_t header;
     const torus_path_t *path;
+    int error = 0;
 
     torus_conn_for_each_path(path, conn) {
         if ((path == asked) || conn->rx.ack_everywhere) {
             torus_packet_header(conn, path, TORUS_PACKET_ACK, &header);
             header.ack_count = count;
-            torus_packet_send(conn->proto, conn->addr, &header, acks,
-                              count * sizeof(*acks), now);
+            error = torus_packet_send(conn->proto, conn->addr, &header, acks,
+                                      count * sizeof(*acks), now);
         }
     }
 
-    torus_packet_acks_sent(conn);
+    /* A lossless NIC is full in the ordinary course of things */
+    if ((error == -EAGAIN) && conn->proto->lossless) {
+        conn->rx.ack_due = TORUS_NEVER;
+        torus_conn_ack_by(conn, now + TORUS_ACK_DELAY);
+    } else {
+        torus_packet_acks_sent(conn);
+    }
 }
 
 void torus_packet_send_closed(torus_proto_t *proto,

@@ -66,9 +66,15 @@ static bool torus_path_is_full(const torus_path_t *path)
             path->congestion.window);
 }
 
-/* Equally full windows drain in equal times, whatever the paths' speeds. */
-static bool torus_path_is_emptier(const torus_path_t *a, const torus_path_t *b)
+/* Equally full windows drain in equal times, whatever the paths' speeds. A
+ * lossless NIC has no windows, and its paths take turns. */
+static bool torus_path_is_emptier(const torus_conn_t *conn,
+                                  const torus_path_t *a, const torus_path_t *b)
 {
+    if (conn->proto->lossless) {
+        return a->sent_up_to < b->sent_up_to;
+    }
+
     return ((uint64_t)a->in_flight * b->congestion.window) <
            ((uint64_t)b->in_flight * a->congestion.window);
 }
@@ -106,7 +112,7 @@ torus_path_t *torus_path_choose(torus_conn_t *conn, unsigned busy)
                 return path;
             }
 
-            if ((best == NULL) || torus_path_is_emptier(path, best)) {
+            if ((best == NULL) || torus_path_is_emptier(conn, path, best)) {
                 best = path;
             }
         }

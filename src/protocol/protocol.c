@@ -24,6 +24,7 @@ void torus_proto_init(torus_proto_t *proto, torus_nic_t *nic,
     proto->callbacks     = callbacks;
     proto->token         = token;
     proto->timeout       = timeout;
+    proto->lossless      = nic->attr.abilities & TORUS_NIC_RELIABLE;
     proto->prompt_writes = 1;
     proto->timer_due     = TORUS_NEVER;
     proto->keepalive_due = TORUS_NEVER;
@@ -40,6 +41,14 @@ void torus_proto_cleanup(torus_proto_t *proto)
 {
     torus_pool_cleanup(&proto->flights);
     torus_pool_cleanup(&proto->blocks);
+}
+
+unsigned torus_proto_dialect(const torus_proto_t *proto)
+{
+    unsigned spoken = TORUS_NIC_RELIABLE | TORUS_NIC_ORDERED |
+                      TORUS_NIC_MULTIPATH;
+
+    return proto->lossless ? (proto->nic->attr.abilities & spoken) : 0;
 }
 
 unsigned torus_proto_receive(torus_proto_t *proto, uint64_t now)

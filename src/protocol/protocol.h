@@ -67,6 +67,7 @@ typedef struct {
     uint64_t clock_start;  /* Its timeout runs from here */
     uint64_t silent_since; /* When the first unanswered probe left */
     uint64_t size_search_due;
+    uint64_t sent_up_to; /* Of the stream, on a lossless NIC */
     uint32_t next_number;
     uint32_t acked_number;
     uint32_t in_flight;   /* Bytes */
@@ -113,6 +114,7 @@ struct torus_conn {
 
     struct {
         torus_inbox_t *inbox;
+        uint64_t received; /* Delivered or stored, on a lossless NIC */
         uint64_t consumed;
         uint64_t limit;
         uint64_t ack_due;
@@ -145,7 +147,8 @@ struct torus_proto {
     const torus_proto_callbacks_t *callbacks;
     uint64_t token;
     uint64_t timeout;
-    bool paused; /* Set by the owner: store bytes and deliver none */
+    bool lossless; /* The NIC is reliable: see lossless.c */
+    bool paused;   /* Set by the owner: store bytes and deliver none */
     bool leaving;
     bool progressing; /* Between receive and transmit */
 
@@ -180,6 +183,9 @@ void torus_proto_init(torus_proto_t *proto, torus_nic_t *nic,
 
 /* After all its connections; the NIC stays open. */
 void torus_proto_cleanup(torus_proto_t *proto);
+
+/* Equal on interfaces that understand each other; 0 unless it is lossless. */
+unsigned torus_proto_dialect(const torus_proto_t *proto);
 
 /* Handles arrived packets and timers; returns the number of NIC events. */
 unsigned torus_proto_receive(torus_proto_t *proto, uint64_t now);

@@ -5,10 +5,6 @@
 
 #include "internal.h"
 
-/* Long enough for a reply to carry the acknowledgement, and well within the
- * sender's patience. */
-#define TORUS_ACK_DELAY (500 * TORUS_USEC)
-
 /* Strangers cannot make us send more than a trickle. */
 #define TORUS_STRANGER_INTERVAL (10 * TORUS_MSEC)
 
@@ -36,7 +32,7 @@ void torus_conn_drop_inbox(torus_conn_t *conn)
     }
 }
 
-static void torus_conn_deliver(torus_conn_t *conn, void *data, size_t length)
+void torus_conn_deliver(torus_conn_t *conn, void *data, size_t length)
 {
     /* First, so that an answer also releases the bytes that it answers */
     conn->rx.consumed += length;
@@ -76,8 +72,8 @@ void torus_conn_drain(torus_conn_t *conn, bool force)
     }
 }
 
-static bool torus_conn_store(torus_conn_t *conn, uint64_t offset,
-                             const void *data, size_t length)
+bool torus_conn_store(torus_conn_t *conn, uint64_t offset, const void *data,
+                      size_t length)
 {
     torus_proto_t *proto = conn->proto;
     bool stored;
@@ -87,6 +83,10 @@ static bool torus_conn_store(torus_conn_t *conn, uint64_t offset,
         if (conn->rx.inbox == NULL) {
             return false;
         }
+    }
+
+    if (proto->lossless) {
+        conn->rx.inbox = torus_inbox_widen(conn->rx.inbox);
     }
 
     proto->inbox_blocks -= torus_inbox_blocks(conn->rx.inbox);
@@ -134,6 +134,11 @@ static void torus_conn_handle_data(torus_conn_t *conn,
 {
     uint64_t offset = ucs_max(header->offset, conn->rx.consumed);
     uint64_t end    = header->offset + header->length;
+
+    if (conn->proto->lossless) {
+        torus_lossless_receive(conn, header->offset, data, header->length, now);
+        return;
+    }
 
     if ((header->offset > conn->rx.limit) || (end > conn->rx.limit)) {
         ++conn->proto->counters.dropped_packets;
@@ -217,6 +222,9 @@ static void torus_conn_handle_packet(torus_conn_t *conn,
                                now);
         break;
     case TORUS_PACKET_PROBE:
+        if (conn->proto->lossless) {
+            torus_lossless_audit(conn, header->offset);
+        }
         torus_conn_record(conn, header, now);
         conn->rx.ack_everywhere |= !!(header->flags &
                                       TORUS_PACKET_FLAG_ACK_EVERYWHERE);
@@ -228,8 +236,11 @@ static void torus_conn_handle_packet(torus_conn_t *conn,
         torus_conn_ack_by(conn, 0);
         break;
     case TORUS_PACKET_GOODBYE:
-        torus_packet_send_closed(conn->proto, header, now);
-        torus_conn_end(conn, TORUS_END_LEFT);
+        /* It is repeated if it has overtaken the last bytes */
+        if (!conn->proto->lossless || (header->offset == conn->rx.received)) {
+            torus_packet_send_closed(conn->proto, header, now);
+            torus_conn_end(conn, TORUS_END_LEFT);
+        }
         break;
     default:
         break;
@@ -278,6 +289,10 @@ static bool torus_proto_handle_packet(torus_proto_t *proto,
     conn = proto->callbacks->lookup(proto, header->source,
                                     closed ? NULL : &addr);
     if (ucs_unlikely(conn == NULL)) {
+        /* With no memory for it, and no second copy to come */
+        if (proto->lossless && (header->type == TORUS_PACKET_DATA)) {
+            torus_packet_send_closed(proto, header, now);
+        }
         return false;
     }
 
@@ -338,11 +353,17 @@ void torus_proto_handle_event(torus_proto_t *proto,
     }
 
     do {
-        length = ucs_min(left, size);
-        ++proto->counters.rx_packets;
-        if (!torus_packet_is_whole((void *)packet, length) ||
-            !torus_proto_handle_packet(proto, (void *)packet, now)) {
-            ++proto->counters.dropped_packets;
+        length = proto->lossless
+                         ? torus_lossless_receive_sequels(proto, packet, left,
+                                                          size, now)
+                         : 0;
+        if (length == 0) {
+            length = ucs_min(left, size);
+            ++proto->counters.rx_packets;
+            if (!torus_packet_is_whole((void *)packet, length) ||
+                !torus_proto_handle_packet(proto, (void *)packet, now)) {
+                ++proto->counters.dropped_packets;
+            }
         }
 
         packet += length;

@@ -3,16 +3,9 @@
  * SPDX-License-Identifier: BSD-3-Clause
  */
 
-#include "internal.h"
+#include "burst.h"
 
 #include <errno.h>
-
-/* What Linux can segment in one call. */
-#define TORUS_BURST_MAX_PACKETS 64
-
-/* A header and a payload for each packet, and as many again for the seams
- * between chunks. */
-#define TORUS_BURST_MAX_IOV (4 * TORUS_BURST_MAX_PACKETS)
 
 /* The most sent on a path without asking for an acknowledgement. */
 #define TORUS_ACK_SPACING (256 * UCS_KBYTE)
@@ -25,27 +18,10 @@
 #define TORUS_RETRY_DELAY (100 * TORUS_USEC)
 
 
-typedef struct {
-    torus_nic_burst_t super;
-    size_t payload;
-    size_t lead;
-    unsigned packets;
-    torus_wire_header_t headers[TORUS_BURST_MAX_PACKETS];
-    torus_wire_ack_t acks[TORUS_NIC_MAX_PATHS];
-    struct iovec iov[TORUS_BURST_MAX_IOV];
-} torus_burst_t;
-
-
 /* Quarter windows, so that acknowledgements return before the path idles. */
 static size_t torus_path_quantum(const torus_path_t *path)
 {
     return path->congestion.window / 4;
-}
-
-static void torus_burst_add(torus_burst_t *burst, void *data, size_t length)
-{
-    burst->iov[burst->super.iovcnt++] = (struct iovec){data, length};
-    burst->super.length += length;
 }
 
 /* Adds a packet of up to length bytes, and returns whether it is that long. */
@@ -53,12 +29,10 @@ static bool torus_burst_add_packet(torus_conn_t *conn, torus_burst_t *burst,
                                    size_t length)
 {
     torus_wire_header_t *header = &burst->headers[burst->packets];
-    struct iovec piece;
 
     if (burst->packets++ > 0) {
         *header = header[-1];
         header->offset += header->length;
-        header->length    = 0;
         header->ack_count = 0;
         ++header->number;
     }
@@ -69,16 +43,7 @@ static bool torus_burst_add_packet(torus_conn_t *conn, torus_burst_t *burst,
                         header->ack_count * sizeof(torus_wire_ack_t));
     }
 
-    while ((header->length < length) &&
-           (burst->super.iovcnt < TORUS_BURST_MAX_IOV)) {
-        piece = torus_outbox_read(&conn->tx.outbox,
-                                  header->offset + header->length,
-                                  length - header->length);
-        torus_burst_add(burst, piece.iov_base, piece.iov_len);
-        header->length += piece.iov_len;
-    }
-
-    burst->payload += header->length;
+    header->length = torus_burst_add_payload(conn, burst, length);
     return header->length == length;
 }
 
@@ -86,23 +51,12 @@ static void torus_burst_build(torus_conn_t *conn, const torus_path_t *path,
                               torus_burst_t *burst, uint64_t offset,
                               size_t length, uint64_t now)
 {
-    const torus_nic_attr_t *attr = &conn->proto->nic->attr;
     size_t stride  = path->packet_size - sizeof(torus_wire_header_t);
-    size_t packets = ucs_div_round_up(torus_path_quantum(path), stride);
+    size_t packets = torus_burst_start(conn, path, burst, offset);
     size_t room;
 
-    packets        = ucs_min(packets, attr->max_burst / path->packet_size);
-    packets        = ucs_min(packets, attr->max_burst_packets);
-    packets        = ucs_min(packets, TORUS_BURST_MAX_PACKETS);
-    burst->super   = (torus_nic_burst_t){.dest        = conn->addr,
-                                         .plane       = path->route.plane,
-                                         .iov         = burst->iov,
-                                         .packet_size = path->packet_size};
-    burst->payload = 0;
-    burst->packets = 0;
-
-    torus_packet_header(conn, path, TORUS_PACKET_DATA, burst->headers);
-    burst->headers->offset = offset;
+    packets                = ucs_min(packets,
+                                     ucs_div_round_up(torus_path_quantum(path), stride));
     burst->headers->number = path->next_number;
 
     if (!conn->rx.ack_everywhere) {
@@ -115,8 +69,7 @@ static void torus_burst_build(torus_conn_t *conn, const torus_path_t *path,
     room        = stride - burst->lead;
     while (torus_burst_add_packet(conn, burst,
                                   ucs_min(room, length - burst->payload)) &&
-           (burst->payload < length) &&
-           ((burst->super.iovcnt + 2) <= TORUS_BURST_MAX_IOV)) {
+           (burst->payload < length) && torus_burst_has_room(burst)) {
         room = stride;
     }
 }
@@ -255,8 +208,11 @@ void torus_conn_send(torus_conn_t *conn, size_t min_length, uint64_t now)
             break;
         }
 
-        sent = torus_path_send(conn, path, lost ? lost->offset : conn->tx.next,
-                               lost ? lost->length : fresh, now);
+        sent = conn->proto->lossless
+                       ? torus_lossless_send(conn, path, fresh, now)
+                       : torus_path_send(conn, path,
+                                         lost ? lost->offset : conn->tx.next,
+                                         lost ? lost->length : fresh, now);
         if (sent < 0) {
             busy |= torus_path_send_failed(conn, path, sent, now);
         } else if (lost != NULL) {

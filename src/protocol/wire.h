@@ -23,6 +23,7 @@
 #define TORUS_WIRE_WINDOW_UNIT 1024
 #define TORUS_WIRE_TICK_USEC   16
 #define TORUS_WIRE_ANY_PLANE   0xf
+#define TORUS_WIRE_TAG_FACTOR  0x9e3779b97f4a7c15
 
 
 typedef enum {
@@ -73,7 +74,15 @@ typedef struct __attribute__((packed)) {
     uint16_t arrival; /* Of the last one, in wrapping ticks */
 } torus_wire_ack_t;
 
+/* On a reliable, ordered NIC: the header of a DATA packet that follows another
+ * in its burst. The payload is the rest of the packet. */
+typedef struct __attribute__((packed)) {
+    uint64_t tag;    /* (token * TORUS_WIRE_TAG_FACTOR) ^ source */
+    uint32_t offset; /* Its low half */
+} torus_wire_sequel_t;
 
+
+static_assert(sizeof(torus_wire_sequel_t) == 12, "wire format");
 static_assert(sizeof(torus_wire_header_t) == 48, "wire format");
 static_assert(sizeof(torus_wire_ack_t) == 16, "wire format");
 static_assert(sizeof(torus_wire_header_t) <= TORUS_NIC_QUOTE_SIZE,

@@ -34,6 +34,7 @@ test_emu_LDADD = \
 check_PROGRAMS += test_protocol
 test_protocol_SOURCES = \
 	protocol/fixture.h \
+	protocol/test_lossless.cc \
 	protocol/test_path.cc \
 	protocol/test_peer.cc \
 	protocol/test_random.cc \

@@ -150,7 +150,8 @@ class world {
 public:
     explicit world(const std::string &dims,
                    const torus_emu_link_params_t &link = cable(),
-                   uint64_t seed = 1, const char *wrap = nullptr);
+                   uint64_t seed = 1, const char *wrap = nullptr,
+                   torus_emu_hardware_t hardware = {});
     ~world();
     world(const world &)            = delete;
     world &operator=(const world &) = delete;

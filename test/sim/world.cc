@@ -19,7 +19,7 @@ torus_emu_link_params_t cable(double rate)
 }
 
 world::world(const std::string &dims, const torus_emu_link_params_t &link,
-             uint64_t seed, const char *wrap)
+             uint64_t seed, const char *wrap, torus_emu_hardware_t hardware)
     : m_random(seed)
 {
     torus_emu_params_t params = {};
@@ -32,6 +32,7 @@ world::world(const std::string &dims, const torus_emu_link_params_t &link,
     params.shape       = shape;
     params.link        = link;
     params.seed        = seed;
+    params.hardware    = hardware;
     params.arrival_arg = this;
     params.arrival_cb  = [](void *arg, torus_nic_addr_t addr) {
         static_cast<world *>(arg)->m_slots[addr.slot]->wake();

@@ -18,8 +18,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* "torusem1". Change it whenever the layout changes. */
-#define TORUS_EMU_MAGIC 0x316d657375726f74ULL
+/* "torusem2". Change it whenever the layout changes. */
+#define TORUS_EMU_MAGIC 0x326d657375726f74ULL
 
 #define TORUS_EMU_FILE_PREFIX "ucx-torus-emu:"
 
@@ -114,8 +114,9 @@ static int torus_emu_map(torus_emu_t *emu, const torus_shape_t *shape)
 static void torus_emu_header_init(torus_emu_header_t *header,
                                   const torus_emu_params_t *params)
 {
-    header->shape = params->shape;
-    header->seed  = params->seed;
+    header->shape    = params->shape;
+    header->seed     = params->seed;
+    header->hardware = params->hardware;
     torus_emu_rules_set(&header->rules, &params->link);
     header->magic = TORUS_EMU_MAGIC;
 }
@@ -327,6 +328,12 @@ static const char *torus_emu_params_check(const torus_emu_params_t *params)
         return "a torus's name must have from 1 to 64 characters";
     }
 
+    if (params->hardware.lossless &&
+        ((params->link.loss > 0) || (params->link.duplication > 0) ||
+         (params->link.max_packet > 0))) {
+        return "a lossless torus cannot lose or repeat packets";
+    }
+
     return torus_emu_link_params_check(&params->link);
 }
 
@@ -350,6 +357,13 @@ static int torus_emu_shape_check(const torus_emu_t *emu,
                  "the emulated torus '%s' is running with other dimensions "
                  "wrapped",
                  params->name);
+        return -EEXIST;
+    }
+
+    if (emu->header->hardware.lossless != params->hardware.lossless) {
+        snprintf(error, TORUS_EMU_ERROR_MAX,
+                 "the emulated torus '%s' is running, and is %slossless",
+                 params->name, params->hardware.lossless ? "not " : "");
         return -EEXIST;
     }
 

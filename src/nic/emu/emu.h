@@ -30,6 +30,9 @@ extern "C" {
 #define TORUS_EMU_SAFE_PACKET 1252
 #define TORUS_EMU_MAX_PACKET  8972
 
+/* As on Blue Gene's torus. */
+#define TORUS_EMU_SMALL_PACKET 256
+
 /* The bytes that Ethernet, IPv4 and UDP add to a packet. They take a link's
  * time, and are left out of its counters. */
 #define TORUS_EMU_FRAMING 66
@@ -65,6 +68,16 @@ typedef struct {
 } torus_emu_counters_t;
 
 
+/* All zeros is like Ethernet, and all three are like Blue Gene. */
+typedef struct {
+    /* Full queues and broken cables hold the sender back, and nothing is lost.
+     * Packets keep their order unless the links have reordering. */
+    bool lossless;
+    bool one_route;     /* The shortest, along x, then y, then z */
+    bool small_packets; /* TORUS_EMU_SMALL_PACKET, with no framing */
+} torus_emu_hardware_t;
+
+
 /* Tells a simulation, from inside torus_emu_advance, that a NIC has an event
  * to poll. It must not call any NIC. */
 typedef void (*torus_emu_arrival_cb_t)(void *arg, torus_nic_addr_t addr);
@@ -75,6 +88,7 @@ typedef struct {
     torus_emu_link_params_t link; /* Of every link, at first */
     const char *name;             /* For other commands to join by; or NULL */
     uint64_t seed;                /* Of the links' chances */
+    torus_emu_hardware_t hardware;
 
     /* If set, the torus is a simulation: it lives in one thread, uses no
      * descriptor and no clock, and repeats exactly from its seed. */
@@ -129,7 +143,8 @@ uint64_t torus_emu_advance(torus_emu_t *emu, uint64_t now);
 /* The next three may be called under traffic, and return -ENODEV where the
  * node has no such cable. */
 
-/* Changes one direction. Returns -EINVAL for a parameter out of range. */
+/* Changes one direction. Returns -EINVAL for a parameter out of range, and
+ * -EPERM on a lossless torus, whose packets would overtake. */
 int torus_emu_set_link(torus_emu_t *emu, unsigned node, unsigned port,
                        const torus_emu_link_params_t *params);
 

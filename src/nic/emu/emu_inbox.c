@@ -194,8 +194,8 @@ static bool torus_emu_slot_is_alive(torus_emu_t *emu, torus_nic_addr_t addr,
     return true;
 }
 
-/* With the lock held. */
-static void torus_emu_inbox_append(torus_emu_t *emu,
+/* With the lock held. Returns false if there is no room. */
+static bool torus_emu_inbox_append(torus_emu_t *emu,
                                    const torus_emu_parcel_t *header,
                                    torus_emu_payload_t payload)
 {
@@ -214,13 +214,16 @@ static void torus_emu_inbox_append(torus_emu_t *emu,
 
     head = MAX(head, start);
     end  = torus_emu_inbox_skip(head, header);
-    if ((end - MAX(tail, start)) <= TORUS_EMU_INBOX_SIZE) {
-        torus_emu_parcel_fill(torus_emu_inbox_at(emu, header->dest.slot, head),
-                              header, payload);
-        /* Publishes the parcel and start. Sequentially consistent, like the
-         * load of armed that follows: see torus_emu_inbox_arm. */
-        atomic_store(&slot->head, end);
+    if ((end - MAX(tail, start)) > TORUS_EMU_INBOX_SIZE) {
+        return false;
     }
+
+    torus_emu_parcel_fill(torus_emu_inbox_at(emu, header->dest.slot, head),
+                          header, payload);
+    /* Publishes the parcel and start. Sequentially consistent, like the
+     * load of armed that follows: see torus_emu_inbox_arm. */
+    atomic_store(&slot->head, end);
+    return true;
 }
 
 static void torus_emu_inbox_wake(torus_emu_nic_t *sender, unsigned index)
@@ -237,33 +240,61 @@ static void torus_emu_inbox_wake(torus_emu_nic_t *sender, unsigned index)
     }
 }
 
-bool torus_emu_inbox_post(torus_emu_nic_t *sender,
-                          const torus_emu_parcel_t *header,
-                          torus_emu_payload_t payload, uint64_t now)
+bool torus_emu_inbox_is_crowded(torus_emu_t *emu, torus_nic_addr_t addr,
+                                uint64_t now)
 {
-    unsigned index   = header->dest.slot;
-    torus_emu_t *emu = sender->emu;
+    torus_emu_slot_t *slot;
+    uint64_t head, tail, start;
     bool alive;
 
-    if (index >= TORUS_EMU_SLOTS) {
+    if (addr.slot >= TORUS_EMU_SLOTS) {
         return false;
     }
 
-    if (!torus_emu_slot_lock(&emu->slots[index])) {
+    /* A guess, as others may be moving these; the append has the last word */
+    slot  = &emu->slots[addr.slot];
+    head  = TORUS_EMU_LOAD(slot->head);
+    tail  = TORUS_EMU_LOAD(slot->tail);
+    start = TORUS_EMU_LOAD(slot->start);
+    if (head < (MAX(tail, start) + (TORUS_EMU_INBOX_SIZE / 2))) {
+        return false;
+    }
+
+    if (!torus_emu_slot_lock(slot)) {
         return true;
     }
 
-    alive = torus_emu_slot_is_alive(emu, header->dest, now);
-    if (alive) {
-        torus_emu_inbox_append(emu, header, payload);
+    alive = torus_emu_slot_is_alive(emu, addr, now);
+    pthread_mutex_unlock(&slot->lock);
+    return alive;
+}
+
+int torus_emu_inbox_post(torus_emu_nic_t *sender,
+                         const torus_emu_parcel_t *header,
+                         torus_emu_payload_t payload, uint64_t now)
+{
+    unsigned index   = header->dest.slot;
+    torus_emu_t *emu = sender->emu;
+    int ret          = -ECONNREFUSED;
+
+    if (index >= TORUS_EMU_SLOTS) {
+        return -ECONNREFUSED;
+    }
+
+    if (!torus_emu_slot_lock(&emu->slots[index])) {
+        return -EAGAIN;
+    }
+
+    if (torus_emu_slot_is_alive(emu, header->dest, now)) {
+        ret = torus_emu_inbox_append(emu, header, payload) ? 0 : -EAGAIN;
     }
 
     pthread_mutex_unlock(&emu->slots[index].lock);
-    if (alive) {
+    if (ret != -ECONNREFUSED) {
         torus_emu_inbox_wake(sender, index);
     }
 
-    return alive;
+    return ret;
 }
 
 static bool torus_emu_inbox_is_empty(const torus_emu_nic_t *nic)

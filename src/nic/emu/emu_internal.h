@@ -82,6 +82,7 @@ typedef struct {
     uint64_t seed;
     uint64_t netns; /* The inode of the namespace that its sockets are in */
     torus_shape_t shape;
+    torus_emu_hardware_t hardware;
     torus_emu_rules_t rules;
     _Atomic unsigned next_node;
     _Atomic unsigned nics_opened;
@@ -131,8 +132,9 @@ typedef struct {
 } torus_emu_crossing_t;
 
 
-/* Takes a parcel from its source, whose clock says now. */
-typedef void (*torus_emu_launch_func_t)(torus_emu_nic_t *nic,
+/* Takes a parcel from its source, whose clock says now. Returns false if the
+ * torus is lossless and has no room for it. */
+typedef bool (*torus_emu_launch_func_t)(torus_emu_nic_t *nic,
                                         torus_emu_parcel_t header,
                                         torus_emu_payload_t payload,
                                         uint64_t now);
@@ -153,6 +155,11 @@ torus_emu_link_t *torus_emu_link_find(const torus_emu_t *emu, unsigned node,
 /* Whether the parcel's first cable is unplugged. */
 bool torus_emu_route_is_unplugged(const torus_emu_t *emu,
                                   const torus_emu_parcel_t *parcel);
+
+/* On a lossless torus: 0, -ENETDOWN if a cable on the parcel's way is broken,
+ * or -EAGAIN if one has a full queue. */
+int torus_emu_route_admit(const torus_emu_t *emu, torus_emu_parcel_t parcel,
+                          uint64_t now);
 
 /* Whether all the parcel's packets will fare alike on their way. */
 bool torus_emu_route_is_uniform(const torus_emu_t *emu,
@@ -177,7 +184,9 @@ void torus_emu_nic_node_name(torus_nic_t *nic, unsigned node, char *name,
 int torus_emu_nic_send(torus_emu_nic_t *nic, const torus_nic_burst_t *burst,
                        uint64_t now, torus_emu_launch_func_t launch);
 
-/* Keeps a parcel for poll, or frees it if the NIC holds too much. */
+bool torus_emu_nic_is_full(const torus_emu_nic_t *nic);
+
+/* Keeps a parcel for poll. If the NIC is full and may lose it, frees it. */
 void torus_emu_nic_hold(torus_emu_nic_t *nic, torus_emu_parcel_t *parcel);
 
 /* Returns held parcels that are due, and frees those it returned before. */
@@ -215,10 +224,14 @@ int torus_emu_inbox_open(torus_emu_nic_t *nic);
 
 void torus_emu_inbox_close(torus_emu_nic_t *nic);
 
-/* Returns false if nobody lives at the destination. A full inbox drops. */
-bool torus_emu_inbox_post(torus_emu_nic_t *sender,
-                          const torus_emu_parcel_t *header,
-                          torus_emu_payload_t payload, uint64_t now);
+/* Whether a live NIC's inbox is so full that a lossless sender is to wait. */
+bool torus_emu_inbox_is_crowded(torus_emu_t *emu, torus_nic_addr_t addr,
+                                uint64_t now);
+
+/* Returns 0, -ECONNREFUSED if nobody lives there, or -EAGAIN if it is full. */
+int torus_emu_inbox_post(torus_emu_nic_t *sender,
+                         const torus_emu_parcel_t *header,
+                         torus_emu_payload_t payload, uint64_t now);
 
 /* The next parcel or NULL. It stays in place until the next release. */
 torus_emu_parcel_t *torus_emu_inbox_take(torus_emu_nic_t *nic);

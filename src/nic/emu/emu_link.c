@@ -101,6 +101,10 @@ int torus_emu_set_link(torus_emu_t *emu, unsigned node, unsigned port,
         return -ENODEV;
     }
 
+    if (emu->header->hardware.lossless) {
+        return -EPERM;
+    }
+
     if (torus_emu_link_params_check(params) != NULL) {
         return -EINVAL;
     }
@@ -152,13 +156,33 @@ bool torus_emu_cable_is_whole(const torus_emu_t *emu, unsigned node,
            (TORUS_EMU_LOAD(link->state) == TORUS_EMU_CABLE_WHOLE);
 }
 
+/* The short way along the first dimension in which two nodes differ. */
+static unsigned torus_emu_route_in_order(const torus_shape_t *shape,
+                                         unsigned at, unsigned dest)
+{
+    unsigned dim, side, ahead;
+
+    for (dim = 0; (at % shape->side[dim]) == (dest % shape->side[dim]); ++dim) {
+        at /= shape->side[dim];
+        dest /= shape->side[dim];
+    }
+
+    side  = shape->side[dim];
+    ahead = ((dest % side) + side - (at % side)) % side;
+    return (2 * dim) + (shape->wrap[dim] ? ((2 * ahead) > side)
+                                         : ((dest % side) < (at % side)));
+}
+
 /* Moves the parcel one hop along its route, and returns the link taken. */
 static torus_emu_link_t *torus_emu_route_step(const torus_emu_t *emu,
                                               torus_emu_parcel_t *parcel)
 {
     unsigned node = parcel->at;
-    unsigned port = torus_route_port(&emu->shape, parcel->plane, node,
-                                     parcel->dest.node);
+    unsigned port = emu->header->hardware.one_route
+                            ? torus_emu_route_in_order(&emu->shape, node,
+                                                       parcel->dest.node)
+                            : torus_route_port(&emu->shape, parcel->plane, node,
+                                               parcel->dest.node);
 
     parcel->at = torus_shape_neighbor(&emu->shape, node, port);
     return torus_emu_link(emu, node, port);
@@ -172,6 +196,27 @@ bool torus_emu_route_is_unplugged(const torus_emu_t *emu,
     return (scout.at != scout.dest.node) &&
            (TORUS_EMU_LOAD(torus_emu_route_step(emu, &scout)->state) ==
             TORUS_EMU_CABLE_UNPLUGGED);
+}
+
+int torus_emu_route_admit(const torus_emu_t *emu, torus_emu_parcel_t parcel,
+                          uint64_t now)
+{
+    uint64_t max_wait = TORUS_EMU_LOAD(emu->header->rules.max_wait);
+    torus_emu_link_t *link;
+    int ret = 0;
+
+    while (parcel.at != parcel.dest.node) {
+        link = torus_emu_route_step(emu, &parcel);
+        if (TORUS_EMU_LOAD(link->state) != TORUS_EMU_CABLE_WHOLE) {
+            return -ENETDOWN;
+        }
+
+        if (TORUS_EMU_LOAD(link->busy_until) > (now + max_wait)) {
+            ret = -EAGAIN;
+        }
+    }
+
+    return ret;
 }
 
 bool torus_emu_route_is_uniform(const torus_emu_t *emu,
@@ -216,7 +261,7 @@ static void torus_emu_count(_Atomic uint64_t *counter, uint64_t amount)
 /* Books the link's time behind all that waits; false if too much does. */
 static bool torus_emu_link_book(torus_emu_link_t *link,
                                 torus_emu_rules_t *rules, size_t bytes,
-                                uint64_t now, uint64_t *sent_p)
+                                bool may_drop, uint64_t now, uint64_t *sent_p)
 {
     double duration = (double)bytes * TORUS_EMU_LOAD(rules->byte_time);
     uint64_t busy_until;
@@ -227,7 +272,8 @@ static bool torus_emu_link_book(torus_emu_link_t *link,
 
     busy_until = TORUS_EMU_LOAD(link->busy_until);
     do {
-        if (busy_until > (now + TORUS_EMU_LOAD(rules->max_wait))) {
+        if (may_drop &&
+            (busy_until > (now + TORUS_EMU_LOAD(rules->max_wait)))) {
             return false;
         }
 
@@ -243,20 +289,27 @@ torus_emu_crossing_t torus_emu_link_cross(torus_emu_t *emu,
                                           torus_emu_parcel_t *parcel,
                                           uint64_t now, uint64_t *random)
 {
-    torus_emu_link_t *link   = torus_emu_route_step(emu, parcel);
-    torus_emu_rules_t *rules = torus_emu_link_rules(emu, link);
-    size_t packets           = howmany(parcel->length, parcel->packet_size);
-    size_t wire_bytes        = parcel->length + (packets * TORUS_EMU_FRAMING);
+    torus_emu_hardware_t hardware = emu->header->hardware;
+    torus_emu_link_t *link        = torus_emu_route_step(emu, parcel);
+    torus_emu_rules_t *rules      = torus_emu_link_rules(emu, link);
+    size_t packets    = howmany(parcel->length, parcel->packet_size);
+    size_t wire_bytes = parcel->length +
+                        (hardware.small_packets
+                                 ? 0
+                                 : (packets * TORUS_EMU_FRAMING));
     torus_emu_crossing_t crossing = {0};
 
-    if ((TORUS_EMU_LOAD(link->state) != TORUS_EMU_CABLE_WHOLE) ||
+    /* What a lossless torus has admitted gets through */
+    if ((!hardware.lossless &&
+         (TORUS_EMU_LOAD(link->state) != TORUS_EMU_CABLE_WHOLE)) ||
         (parcel->packet_size > TORUS_EMU_LOAD(rules->max_packet)) ||
         torus_emu_happens(TORUS_EMU_LOAD(rules->loss), random)) {
         torus_emu_count(&link->lost, packets);
         return crossing;
     }
 
-    if (!torus_emu_link_book(link, rules, wire_bytes, now, &crossing.sent)) {
+    if (!torus_emu_link_book(link, rules, wire_bytes, !hardware.lossless, now,
+                             &crossing.sent)) {
         torus_emu_count(&link->overflowed, packets);
         return crossing;
     }

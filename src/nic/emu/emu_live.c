@@ -10,6 +10,7 @@
 
 #include "emu_internal.h"
 
+#include <errno.h>
 #include <sys/param.h>
 
 /*
@@ -45,30 +46,40 @@ static unsigned torus_emu_live_walk(torus_emu_nic_t *nic,
     return whole.copies;
 }
 
-/* Returns false if the parcel arrived and nobody was there. */
-static bool torus_emu_live_carry(torus_emu_nic_t *nic,
-                                 torus_emu_parcel_t *header,
-                                 torus_emu_payload_t payload, uint64_t now)
+/* Returns what the inbox said, or 0 if the parcel never got there. */
+static int torus_emu_live_carry(torus_emu_nic_t *nic,
+                                torus_emu_parcel_t *header,
+                                torus_emu_payload_t payload, uint64_t now)
 {
-    unsigned copies;
+    unsigned copies = torus_emu_live_walk(nic, header, now);
+    int ret         = 0;
 
-    for (copies = torus_emu_live_walk(nic, header, now); copies > 0; --copies) {
-        if (!torus_emu_inbox_post(nic, header, payload, now)) {
-            return false;
-        }
+    for (; (copies > 0) && (ret == 0); --copies) {
+        ret = torus_emu_inbox_post(nic, header, payload, now);
     }
 
-    return true;
+    return ret;
 }
 
-static void torus_emu_live_launch(torus_emu_nic_t *nic,
+static bool torus_emu_live_launch(torus_emu_nic_t *nic,
                                   torus_emu_parcel_t header,
                                   torus_emu_payload_t payload, uint64_t now)
 {
-    if (!torus_emu_live_carry(nic, &header, payload, now)) {
+    bool lossless = nic->emu->header->hardware.lossless;
+    int ret;
+
+    /* Asking first keeps a sender that waits from using up the links */
+    if (lossless && torus_emu_inbox_is_crowded(nic->emu, header.dest, now)) {
+        return false;
+    }
+
+    ret = torus_emu_live_carry(nic, &header, payload, now);
+    if (ret == -ECONNREFUSED) {
         torus_emu_parcel_refuse(&header);
         torus_emu_live_carry(nic, &header, payload, now);
     }
+
+    return !lossless || (ret != -EAGAIN);
 }
 
 static int torus_emu_live_send(torus_nic_t *super,
@@ -87,11 +98,13 @@ static unsigned torus_emu_live_poll(torus_nic_t *super,
                                     uint64_t now)
 {
     torus_emu_nic_t *nic = (torus_emu_nic_t *)super;
+    bool lossless        = nic->emu->header->hardware.lossless;
     unsigned count       = 0;
     torus_emu_parcel_t *parcel;
 
     torus_emu_inbox_release(nic);
-    while ((count < max) && ((parcel = torus_emu_inbox_take(nic)) != NULL)) {
+    while ((count < max) && !(lossless && torus_emu_nic_is_full(nic)) &&
+           ((parcel = torus_emu_inbox_take(nic)) != NULL)) {
         if (parcel->due == 0) {
             events[count++] = torus_emu_parcel_event(parcel);
         } else {

@@ -24,19 +24,32 @@
 #define TORUS_EMU_OVERHEAD  2e-7
 
 
+static unsigned torus_emu_abilities(torus_emu_header_t *header)
+{
+    unsigned abilities = TORUS_NIC_WAKEUP | TORUS_NIC_GATHER |
+                         TORUS_NIC_REFUSALS;
+
+    if (header->hardware.lossless) {
+        abilities |= TORUS_NIC_RELIABLE;
+        abilities |= (TORUS_EMU_LOAD(header->rules.reordering) > 0)
+                             ? 0
+                             : TORUS_NIC_ORDERED;
+    }
+
+    return abilities | (header->hardware.one_route ? 0 : TORUS_NIC_MULTIPATH);
+}
+
 static torus_nic_attr_t torus_emu_nic_attr(const torus_emu_t *emu,
                                            unsigned node)
 {
     torus_emu_rules_t *rules = &emu->header->rules;
     double byte_time = TORUS_EMU_LOAD(rules->byte_time) / TORUS_EMU_SECOND;
     double latency = (double)TORUS_EMU_LOAD(rules->latency) / TORUS_EMU_SECOND;
-    torus_nic_attr_t attr = {.abilities = TORUS_NIC_MULTIPATH |
-                                          TORUS_NIC_WAKEUP | TORUS_NIC_GATHER |
-                                          TORUS_NIC_REFUSALS,
-                             .addr.node         = node,
-                             .safe_packet       = TORUS_EMU_SAFE_PACKET,
-                             .max_packet        = TORUS_EMU_MAX_PACKET,
-                             .max_burst         = TORUS_EMU_MAX_BURST,
+    torus_nic_attr_t attr = {.abilities   = torus_emu_abilities(emu->header),
+                             .addr.node   = node,
+                             .safe_packet = TORUS_EMU_SAFE_PACKET,
+                             .max_packet  = TORUS_EMU_MAX_PACKET,
+                             .max_burst   = TORUS_EMU_MAX_BURST,
                              .max_burst_packets = TORUS_EMU_MAX_BURST_PACKETS,
                              .bandwidth         = TORUS_EMU_BANDWIDTH,
                              .latency           = TORUS_EMU_LATENCY + latency,
@@ -47,6 +60,13 @@ static torus_nic_attr_t torus_emu_nic_attr(const torus_emu_t *emu,
 
     for (port = 0; port < TORUS_MAX_PORTS; ++port) {
         cables += (torus_emu_link_find(emu, node, port) != NULL);
+    }
+
+    if (emu->header->hardware.small_packets) {
+        attr.safe_packet = TORUS_EMU_SMALL_PACKET;
+        attr.max_packet  = TORUS_EMU_SMALL_PACKET;
+        attr.max_burst   = (size_t)TORUS_EMU_SMALL_PACKET *
+                         TORUS_EMU_MAX_BURST_PACKETS;
     }
 
     if (byte_time > 0) {
@@ -104,12 +124,14 @@ unsigned torus_emu_nic_paths(torus_nic_t *nic, unsigned node,
                              torus_nic_path_t paths[TORUS_NIC_MAX_PATHS])
 {
     const torus_shape_t *shape = &((torus_emu_nic_t *)nic)->emu->shape;
+    unsigned count;
 
     if (node >= torus_shape_nodes(shape)) {
         return 0;
     }
 
-    return torus_route_paths(shape, nic->attr.addr.node, node, paths);
+    count = torus_route_paths(shape, nic->attr.addr.node, node, paths);
+    return (nic->attr.abilities & TORUS_NIC_MULTIPATH) ? count : 1;
 }
 
 void torus_emu_nic_node_name(torus_nic_t *nic, unsigned node, char *name,
@@ -121,15 +143,17 @@ void torus_emu_nic_node_name(torus_nic_t *nic, unsigned node, char *name,
     snprintf(name, max, "(%s)", torus_shape_format_node(shape, node, text));
 }
 
-static int torus_emu_burst_check(const torus_emu_t *emu,
+static int torus_emu_burst_check(const torus_emu_nic_t *nic,
                                  const torus_nic_burst_t *burst)
 {
+    const torus_emu_t *emu = nic->emu;
+
     if ((burst->dest.node >= torus_shape_nodes(&emu->shape)) ||
         (burst->plane >= (2 * emu->shape.ndims))) {
         return -ENETUNREACH;
     }
 
-    if (MIN(burst->packet_size, burst->length) > TORUS_EMU_MAX_PACKET) {
+    if (MIN(burst->packet_size, burst->length) > nic->super.attr.max_packet) {
         return -EMSGSIZE;
     }
 
@@ -154,10 +178,17 @@ int torus_emu_nic_send(torus_emu_nic_t *nic, const torus_nic_burst_t *burst,
                                    .at          = nic->super.attr.addr.node,
                                    .plane       = burst->plane,
                                    .type        = TORUS_NIC_EVENT_PACKETS};
-    int ret                     = torus_emu_burst_check(nic->emu, burst);
+    int ret                     = torus_emu_burst_check(nic, burst);
 
     if (ret != 0) {
         return ret;
+    }
+
+    /* A burst travels whole, so that all of it is taken or none */
+    if (nic->emu->header->hardware.lossless) {
+        ret = torus_emu_route_admit(nic->emu, header, now);
+        return ((ret != 0) || launch(nic, header, payload, now)) ? ret
+                                                                 : -EAGAIN;
     }
 
     if (torus_emu_route_is_unplugged(nic->emu, &header)) {
@@ -179,9 +210,14 @@ int torus_emu_nic_send(torus_emu_nic_t *nic, const torus_nic_burst_t *burst,
     return 0;
 }
 
+bool torus_emu_nic_is_full(const torus_emu_nic_t *nic)
+{
+    return nic->held.bytes >= TORUS_EMU_INBOX_SIZE;
+}
+
 void torus_emu_nic_hold(torus_emu_nic_t *nic, torus_emu_parcel_t *parcel)
 {
-    if (nic->held.bytes < TORUS_EMU_INBOX_SIZE) {
+    if (nic->emu->header->hardware.lossless || !torus_emu_nic_is_full(nic)) {
         torus_emu_queue_push(&nic->held, parcel);
     } else {
         free(parcel);

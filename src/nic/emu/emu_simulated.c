@@ -35,14 +35,23 @@ static void torus_emu_simulated_forward(torus_emu_t *emu,
     torus_emu_queue_push(&emu->in_flight, parcel);
 }
 
+static torus_emu_nic_t *torus_emu_simulated_find(const torus_emu_t *emu,
+                                                 torus_nic_addr_t addr)
+{
+    torus_emu_nic_t *nic = (addr.slot < TORUS_EMU_SLOTS) ? emu->nics[addr.slot]
+                                                         : NULL;
+
+    return ((nic != NULL) && (nic->super.attr.addr.node == addr.node)) ? nic
+                                                                       : NULL;
+}
+
 static void torus_emu_simulated_deliver(torus_emu_t *emu,
                                         torus_emu_parcel_t *parcel)
 {
     torus_nic_addr_t dest = parcel->dest;
-    torus_emu_nic_t *nic  = (dest.slot < TORUS_EMU_SLOTS) ? emu->nics[dest.slot]
-                                                          : NULL;
+    torus_emu_nic_t *nic  = torus_emu_simulated_find(emu, dest);
 
-    if ((nic != NULL) && (nic->super.attr.addr.node == dest.node)) {
+    if (nic != NULL) {
         torus_emu_nic_hold(nic, parcel);
         emu->arrival_cb(emu->arrival_arg, dest);
     } else if (parcel->type == TORUS_NIC_EVENT_PACKETS) {
@@ -68,13 +77,29 @@ uint64_t torus_emu_advance(torus_emu_t *emu, uint64_t now)
     return torus_emu_queue_due(&emu->in_flight);
 }
 
-static void
+static bool
 torus_emu_simulated_launch(torus_emu_nic_t *nic, torus_emu_parcel_t header,
                            torus_emu_payload_t payload, uint64_t now)
 {
+    torus_emu_t *emu          = nic->emu;
+    torus_emu_nic_t *receiver = torus_emu_simulated_find(emu, header.dest);
+    bool lossless             = emu->header->hardware.lossless;
+    torus_emu_parcel_t *parcel;
+
+    if (lossless && (receiver != NULL) && torus_emu_nic_is_full(receiver)) {
+        return false;
+    }
+
     header.due = now;
-    torus_emu_queue_push(&nic->emu->in_flight,
-                         torus_emu_parcel_create(&header, payload));
+    parcel     = torus_emu_parcel_create(&header, payload);
+    if (lossless && (parcel != NULL) && (header.at != header.dest.node)) {
+        /* So that the very next send finds it in the first link's queue */
+        torus_emu_simulated_forward(emu, parcel);
+    } else {
+        torus_emu_queue_push(&emu->in_flight, parcel);
+    }
+
+    return !lossless || (parcel != NULL);
 }
 
 static int torus_emu_simulated_send(torus_nic_t *nic,

@@ -161,7 +161,11 @@ static bool torusctl_emulation_parse(const torusctl_emulation_t *options,
 int torusctl_emulation_start(const torusctl_emulation_t *options,
                              torus_emu_t **emu_p)
 {
-    torus_emu_params_t params = {.name = options->name};
+    torus_emu_params_t params = {
+            .name     = options->name,
+            .hardware = {.lossless      = options->lossless,
+                         .one_route     = options->lossless,
+                         .small_packets = options->lossless}};
     char error[TORUS_EMU_ERROR_MAX];
 
     if (!torusctl_emulation_parse(options, &params)) {

@@ -16,6 +16,7 @@ typedef struct {
     const char *rate;
     const char *latency;
     const char *loss;
+    bool lossless;
     const char **cuts; /* Ends with NULL */
 } torusctl_emulation_t;
 

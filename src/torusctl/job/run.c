@@ -113,6 +113,7 @@ static const char *torusctl_run_parse(int argc, char **argv,
             {"latency", required_argument, NULL, 4},
             {"loss", required_argument, NULL, 5},
             {"cut", required_argument, NULL, 6},
+            {"lossless", no_argument, NULL, 7},
             TORUSCTL_OPTION_HELP,
             {NULL}};
     const char **places[] = {&emulation->shape,   &emulation->wrap,
@@ -126,6 +127,8 @@ static const char *torusctl_run_parse(int argc, char **argv,
         given = options[option].name;
         if ((size_t)option < TORUSCTL_ARRAY_SIZE(places)) {
             *places[option] = optarg;
+        } else if (options[option].has_arg == no_argument) {
+            emulation->lossless = true;
         } else {
             *next_cut++ = optarg;
         }
@@ -176,6 +179,8 @@ const torusctl_command_t torusctl_run_command = {
                    "  --rate RATE      of each link, such as 500mbit or 10gbit\n"
                    "  --latency TIME   of each link, such as 500ns, 5us or 2ms\n"
                    "  --loss SHARE     of the packets on each link, such as 1% or 0.01\n"
+                   "  --lossless       like Blue Gene: 256-byte packets on one route, in order\n"
+                   "                   and never dropped\n"
                    "  --cut NODE:PORT  a cable that carries nothing, such as 1,2,0:+x; repeatable\n",
         .example =
                 "torusctl run --emulate 3x3x3 --loss 1% --cut 0,0,0:+x -- mpirun -np 27 ./job",

@@ -21,9 +21,13 @@ namespace {
 
 class scenario {
 public:
-    explicit scenario(uint64_t seed)
-        : w(shapes[seed % std::size(shapes)].first, cable(), seed,
-            shapes[seed % std::size(shapes)].second)
+    explicit scenario(uint64_t seed, bool lossless = false)
+        : w(shapes[seed % std::size(shapes)].first,
+            lossless ? lossless_link(seed) : cable(), seed,
+            shapes[seed % std::size(shapes)].second,
+            {lossless, lossless && ((seed & 1) != 0),
+             lossless && ((seed & 2) != 0)}),
+          m_lossless(lossless)
     {
     }
 
@@ -59,6 +63,19 @@ private:
             {"4", "no"},        {"6", nullptr},        {"3x3", nullptr},
             {"4x2", "no,yes"},  {"2x2x2", "no,no,no"}, {"2x2x2", nullptr},
             {"3x2x2", nullptr}, {"3x3x3", nullptr}};
+
+    /* A lossless torus keeps its first links. The seed's low bits choose its
+     * routes, packets and order. */
+    static torus_emu_link_params_t lossless_link(uint64_t seed)
+    {
+        std::mt19937_64 random(seed);
+        torus_emu_link_params_t link = cable(
+                4e6 * static_cast<double>(random() % 256));
+
+        link.queue      = kib << (random() % 10);
+        link.reordering = ((seed & 4) != 0) ? 0.2 : 0;
+        return link;
+    }
 
     /* Every order of magnitude is as likely. */
     uint64_t up_to_bits(unsigned bits)
@@ -200,7 +217,8 @@ private:
             h.stop_for(up_to_bits(30));
             break;
         case 4:
-            fail_allocations(w.below(20), w.now);
+            /* Without memory, a lossless connection can only end */
+            fail_allocations(m_lossless ? 0 : w.below(20), w.now);
             break;
         case 5:
             h.send_hook = [this, error](const torus_nic_burst_t &) {
@@ -294,6 +312,7 @@ private:
     }
 
     world w;
+    bool m_lossless;
     std::set<host *> m_leavers;
     std::set<std::pair<uint64_t, uint64_t>> m_aborted;
     bool m_healed = false;
@@ -306,21 +325,31 @@ uint64_t setting(const char *name, uint64_t fallback)
     return (text != nullptr) ? std::stoull(text) : fallback;
 }
 
-} // namespace
-
-TEST(protocol_random, keeps_its_promises)
+void play_seeds(bool lossless, uint64_t default_count)
 {
     uint64_t first = setting("TORUS_SIM_FIRST_SEED", 1);
-    uint64_t end   = first + setting("TORUS_SIM_SEEDS", 3000);
+    uint64_t end   = first + setting("TORUS_SIM_SEEDS", default_count);
 
     for (uint64_t seed = first; seed < end; ++seed) {
         long allocations = live_allocations();
 
         SCOPED_TRACE("replay with TORUS_SIM_SEEDS=1 TORUS_SIM_FIRST_SEED=" +
                      std::to_string(seed));
-        ASSERT_NO_THROW(scenario(seed).play());
+        ASSERT_NO_THROW(scenario(seed, lossless).play());
         ASSERT_EQ(allocations, live_allocations()) << "memory leaked";
     }
+}
+
+} // namespace
+
+TEST(protocol_random, keeps_its_promises)
+{
+    play_seeds(false, 3000);
+}
+
+TEST(protocol_random, keeps_them_on_lossless_hardware)
+{
+    play_seeds(true, 800);
 }
 
 TEST(protocol_random, replays_from_its_seed)
