@@ -243,7 +243,7 @@ int torus_service_add(torus_client_t *client)
 {
     int error = 0;
 
-    client->due        = TORUS_NEVER;
+    client->due        = client->has_timer ? 0 : TORUS_NEVER;
     client->poll_index = -1;
     client->watching   = true;
     client->asleep     = true;

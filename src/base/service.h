@@ -57,6 +57,7 @@ struct torus_client {
     uint64_t period;
     int fd;
     bool fd_is_rare; /* Watch it even while the application polls */
+    bool has_timer;  /* It cannot wait for the descriptor to be first served */
 
     /* The thread's own */
     ucs_list_link_t list;

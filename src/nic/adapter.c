@@ -190,3 +190,16 @@ int torus_adapter_wrap(torus_nic_t *nic, const torus_shape_t *shape,
     *nic_p   = &adapter->super;
     return 0;
 }
+
+void torus_adapter_disown(torus_nic_t *nic)
+{
+    if ((nic->ops == &torus_adapter_ops) &&
+        !torus_adapter_has(nic, TORUS_NIC_WAKEUP)) {
+        close(nic->attr.fd);
+        nic = ((torus_adapter_t *)nic)->inner;
+    }
+
+    if (torus_adapter_has(nic, TORUS_NIC_WAKEUP)) {
+        close(nic->attr.fd);
+    }
+}

@@ -20,4 +20,8 @@
 int torus_adapter_wrap(torus_nic_t *nic, const torus_shape_t *shape,
                        unsigned ignored, torus_nic_t **nic_p);
 
+/* In the child of a fork, on any NIC that came from there: closes its
+ * descriptors, which would make the parent seem alive. Nothing may follow. */
+void torus_adapter_disown(torus_nic_t *nic);
+
 #endif

@@ -16,6 +16,7 @@
  * otherwise, but never alters one. Calls on one NIC are never concurrent, may
  * come from any thread, and must not block. Times are nanoseconds on the
  * caller's clock: CLOCK_MONOTONIC in a job, a virtual one in a simulation.
+ * The child of a fork closes a NIC's attr.fd, and never calls that NIC.
  */
 
 #include <stddef.h>
@@ -45,7 +46,7 @@ extern "C" {
 
 
 /* What the hardware does by itself; the transport does the rest. All NICs of a
- * fabric must agree on the first two. */
+ * fabric must agree on the first three. */
 enum {
     /* A packet that send took arrives exactly once, unless its NIC has closed.
      * A full receiver makes send return -EAGAIN. */

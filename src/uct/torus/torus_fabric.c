@@ -9,6 +9,8 @@
 #include "torus_progress.h"
 #include "torus_stream.h"
 
+#include <nic/adapter.h>
+
 #include <inttypes.h>
 #include <poll.h>
 #include <unistd.h>
@@ -301,12 +303,15 @@ uct_torus_fabric_open(uct_torus_iface_t *iface,
               .overhead       = nic->attr.overhead,
               .copy_bandwidth = UCT_TORUS_FABRIC_COPY_SHARE * nic->attr.bandwidth,
               .stream_bandwidth = nic->attr.bandwidth};
-    iface->addr.place    = uct_torus_nic_place(nic->attr.addr);
-    iface->device_addr   = (uct_torus_device_addr_t){fabric_id,
-                                                     nic->attr.addr.node};
-    iface->wake_fd       = nic->attr.fd;
-    iface->client.fd     = nic->attr.fd;
-    iface->client.period = UCT_TORUS_FABRIC_PERIOD;
+    iface->addr.place  = uct_torus_nic_place(nic->attr.addr);
+    iface->device_addr = (uct_torus_device_addr_t){
+            fabric_id + torus_proto_dialect(&iface->proto),
+            nic->attr.addr.node};
+    iface->wake_fd          = nic->attr.fd;
+    iface->client.fd        = nic->attr.fd;
+    iface->client.period    = UCT_TORUS_FABRIC_PERIOD;
+    iface->client.has_timer = nic->ops->arm(nic, torus_clock_now()) !=
+                              TORUS_NIC_NEVER;
     return UCS_OK;
 }
 
@@ -357,7 +362,7 @@ static void uct_torus_fabric_close(uct_torus_iface_t *iface)
 static void uct_torus_fabric_disown(uct_torus_iface_t *iface)
 {
     uct_torus_gauge_close(&iface->gauge);
-    close(iface->proto.nic->attr.fd);
+    torus_adapter_disown(iface->proto.nic);
 }
 
 const uct_torus_device_t uct_torus_fabric_device = {

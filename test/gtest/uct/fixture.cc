@@ -74,12 +74,14 @@ uct_component_h component()
     return loaded;
 }
 
-const char *emulator_path()
+const char *emulator_path(bool lossless)
 {
-    static torus_emu_t *emu         = nullptr;
+    static torus_emu_t *made[2]     = {};
+    torus_emu_t *&emu               = made[lossless];
     torus_emu_params_t params       = {};
     char error[TORUS_EMU_ERROR_MAX] = "";
 
+    params.hardware = {lossless, lossless, lossless};
     if ((emu == nullptr) &&
         ((torus_shape_parse("2x2x2", &params.shape) != nullptr) ||
          (torus_emu_create(&params, &emu, error) != 0))) {
@@ -104,9 +106,13 @@ uct_md_h open_md(const std::string &device)
     uct_md_h md;
 
     require(uct_md_config_read(component(), nullptr, nullptr, &config));
-    if (device == "fabric") {
-        configure(config, "EMULATOR", emulator_path());
+    if (device != "local") {
+        configure(config, "EMULATOR", emulator_path(device == "lossless"));
         configure(config, "NODE", "worker");
+    }
+
+    if (device == "plain") {
+        configure(config, "NIC_IGNORE", "multipath,wakeup,gather");
     }
 
     require(uct_md_open(component(), "torus", config, &md));
@@ -191,7 +197,9 @@ node::node(const std::string &device, const node_options &options)
         require(ucs_async_context_create(options.async, &async));
         require(uct_worker_create(async, UCS_THREAD_MODE_SINGLE, &worker));
         md = open_md(device);
-        open_iface(device, options);
+        open_iface(((device == "lossless") || (device == "plain")) ? "fabric"
+                                                                   : device,
+                   options);
     } catch (...) {
         close();
         throw;
@@ -423,7 +431,8 @@ request::request(std::function<ucs_status_t()> operation)
 void uct_fixture::SetUp()
 {
     component();
-    emulator_path(); /* Before any fork, so that children join the same */
+    /* Before any fork, so that children join the same */
+    emulator_path(GetParam() == "lossless");
     ucs_log_push_handler(keep_log_entry);
 }
 

@@ -228,8 +228,12 @@ protected:
 };
 
 
+/* The last two are the fabric again: on a torus like Blue Gene's, and with a
+ * NIC that has one route and neither wake-ups nor gather. */
 #define ON_BOTH_DEVICES(_suite) \
-    INSTANTIATE_TEST_SUITE_P(, _suite, testing::Values("local", "fabric"), \
+    INSTANTIATE_TEST_SUITE_P(, _suite, \
+                             testing::Values("local", "fabric", "lossless", \
+                                             "plain"), \
                              [](const auto &info) { return info.param; })
 
 #endif

@@ -209,7 +209,8 @@ TEST_P(receive, counters_are_in_the_vfs)
     }
 
     ASSERT_TRUE(progress_until([&] { return b->received.size() == 3; }));
-    EXPECT_PRED_FORMAT2(testing::IsSubstring, " device=" + GetParam(),
+    EXPECT_PRED_FORMAT2(testing::IsSubstring,
+                        is_local() ? " device=local" : " device=fabric",
                         counters(*a));
     EXPECT_PRED_FORMAT2(testing::IsSubstring, " tx_messages=3 tx_bytes=24 ",
                         counters(*a));
