@@ -118,7 +118,7 @@ AS_VERSION_COMPARE([$UCX_VERSION], [1.22],
     [ucx_finds_plugins=0], [ucx_finds_plugins=1], [ucx_finds_plugins=1])
 AC_DEFINE_UNQUOTED([TORUS_UCX_FINDS_PLUGINS], [$ucx_finds_plugins],
     [1 if UCX loads the modules in UCX_PLUGIN_PATH, 0 if they need a preload])
-AS_IF([grep -q '^#define uct_MODULES .*:torus[[:"]]' ucx/config.h],
+AS_IF([grep -q '^#define uct_MODULES .*:torus\>' ucx/config.h],
     [ucx_has_torus=1], [ucx_has_torus=0])
 AC_DEFINE_UNQUOTED([TORUS_UCX_HAS_TORUS], [$ucx_has_torus],
     [1 if UCX was built with torus, and loads its own copy of the module])
