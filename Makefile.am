@@ -15,7 +15,7 @@ SUBDIRS = \
 	bench/simulate \
 	test/gtest
 
-dist_doc_DATA = CHANGELOG.md README.md
+dist_doc_DATA = CHANGELOG.md LICENSE README.md
 
 examplesdir        = $(docdir)/examples
 dist_examples_DATA = examples/halo.c
@@ -26,7 +26,6 @@ EXTRA_DIST = \
 	.clang-tidy \
 	.gitignore \
 	.shellcheckrc \
-	LICENSE \
 	autogen.sh \
 	bench/cables \
 	bench/lib \

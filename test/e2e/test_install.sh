@@ -99,6 +99,8 @@ tab_completes() {
 
 unit_is_valid() {
     need_command systemd-analyze
+    printf '[Service]\nExecStart=/bin/true\n' >plain.service
+    systemd-analyze verify ./plain.service || skip "systemd-analyze does not work here"
     systemd-analyze verify --man=no "$UNIT" 2>&1 | tee output
     expect_no_match ucx-torus output
 }
