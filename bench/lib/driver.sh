@@ -109,7 +109,7 @@ parse_options() {
   REGEX        only the cases whose names match
   --rounds N   how often each contestant runs ($rounds)
   --out DIR    for the table, the plot and the samples ($out)
-  --brief      prints the table alone
+  --brief      prints the table alone, and measures no floors
 EOF
             exit
             ;;

@@ -7,11 +7,15 @@
  * Times MPI's ways of moving data, and prints "CASE VALUE UNIT BYTES" for each
  * case, where BYTES is at most the payload that crossed between ranks.
  *
- * mpi_speed [--list] GROUP REGEX
+ * mpi_speed [--list | --bare FLOOR] GROUP REGEX
  *
  * Cases are named GROUP/TEST/SIZE, and run if REGEX matches. A GROUP that ends
- * in a digit is a crowd of ranks, and any other is a pair.
+ * in a digit is a crowd of ranks, and any other is a pair. A third rank beside
+ * a pair keeps sending to rank 0. With --bare, a floor of bare.h moves the
+ * bytes instead of MPI.
  */
+
+#include "bare.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -23,6 +27,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define KB(_count)    ((_count) << 10)
 #define MB(_count)    ((_count) << 20)
@@ -37,6 +42,7 @@
 #define WINDOW_BYTES    MB(16) /* Fewer when long, or a step takes seconds */
 #define STRIDE_BLOCK    64     /* A strided message is every other cache line */
 #define COMPUTE_SECONDS 200e-6 /* Far longer than any delivery should take */
+#define BYSTANDER_NAP   200 /* Microseconds between a third rank's messages */
 
 typedef enum {
     LATENCY,
@@ -60,6 +66,8 @@ typedef struct {
 } test_t;
 
 static int rank, ranks, other;
+static MPI_Comm comm; /* The ranks that are timed */
+static const bare_t *bare;
 static char *outbox, *inbox;
 static MPI_Win window;
 static MPI_Datatype strided;
@@ -83,13 +91,20 @@ static int window_for(int size)
 
 static void send_to_other(int size)
 {
-    MPI_Send(outbox, size, MPI_BYTE, other, 0, MPI_COMM_WORLD);
+    if (bare != NULL) {
+        bare->transfer(outbox, inbox, size, 1, 0);
+    } else {
+        MPI_Send(outbox, size, MPI_BYTE, other, 0, comm);
+    }
 }
 
 static void receive_from_other(int size)
 {
-    MPI_Recv(inbox, size, MPI_BYTE, other, 0, MPI_COMM_WORLD,
-             MPI_STATUS_IGNORE);
+    if (bare != NULL) {
+        bare->transfer(outbox, inbox, size, 0, 1);
+    } else {
+        MPI_Recv(inbox, size, MPI_BYTE, other, 0, comm, MPI_STATUS_IGNORE);
+    }
 }
 
 static int step_pingpong(int size)
@@ -108,12 +123,16 @@ static void transfer(int size, int sends, int receives)
 {
     MPI_Request requests[2 * WINDOW];
 
+    if (bare != NULL) {
+        bare->transfer(outbox, inbox, size, sends, receives);
+        return;
+    }
+
     for (int i = 0; i < receives; ++i) {
-        MPI_Irecv(inbox, size, MPI_BYTE, other, 0, MPI_COMM_WORLD,
-                  &requests[i]);
+        MPI_Irecv(inbox, size, MPI_BYTE, other, 0, comm, &requests[i]);
     }
     for (int i = 0; i < sends; ++i) {
-        MPI_Isend(outbox, size, MPI_BYTE, other, 0, MPI_COMM_WORLD,
+        MPI_Isend(outbox, size, MPI_BYTE, other, 0, comm,
                   &requests[receives + i]);
     }
     MPI_Waitall(sends + receives, requests, MPI_STATUSES_IGNORE);
@@ -181,7 +200,7 @@ static int step_strided_exchange(int size)
 {
     write_outbox(2 * size);
     MPI_Sendrecv(outbox, 1, strided, other, 0, inbox, 1, strided, other, 0,
-                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+                 comm, MPI_STATUS_IGNORE);
     read_inbox(2 * size);
     return 1;
 }
@@ -231,10 +250,26 @@ static int step_fetch_add(int size)
     return 1;
 }
 
+/* What a one-sided step comes to, when only the target can reach its memory. */
+static int step_bare_access(const test_t *test, int size)
+{
+    int there = (test->step == step_get) ? 0 : size;
+    int back  = (test->step == step_put) ? 0 : size;
+
+    if (rank == 0) {
+        send_to_other(there);
+        receive_from_other(back);
+    } else {
+        receive_from_other(there);
+        send_to_other(back);
+    }
+    return 1;
+}
+
 static int step_allreduce(int size)
 {
     MPI_Allreduce(outbox, inbox, size / (int)sizeof(uint64_t), MPI_UINT64_T,
-                  MPI_SUM, MPI_COMM_WORLD);
+                  MPI_SUM, comm);
     return 1;
 }
 
@@ -244,13 +279,13 @@ static int step_broadcast(int size)
     static int root;
 
     root = (root + 1) % ranks;
-    MPI_Bcast(inbox, size, MPI_BYTE, root, MPI_COMM_WORLD);
+    MPI_Bcast(inbox, size, MPI_BYTE, root, comm);
     return 1;
 }
 
 static int step_alltoall(int size)
 {
-    MPI_Alltoall(outbox, size, MPI_BYTE, inbox, size, MPI_BYTE, MPI_COMM_WORLD);
+    MPI_Alltoall(outbox, size, MPI_BYTE, inbox, size, MPI_BYTE, comm);
     return 1;
 }
 
@@ -287,7 +322,7 @@ static char *buffer_new(size_t size)
 
     if (posix_memalign(&buffer, KB(4), size) != 0) {
         fprintf(stderr, "cannot allocate %zu bytes\n", size);
-        MPI_Abort(MPI_COMM_WORLD, 1);
+        MPI_Abort(comm, 1);
         exit(1);
     }
     return memset(buffer, 1, size);
@@ -300,15 +335,21 @@ static double time_steps(const test_t *test, int size, long steps,
 {
     double seconds;
 
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(comm);
     own_seconds = 0;
     *messages_p = 0;
     seconds     = now();
-    for (long i = 0; (i < steps) && ((rank == 0) || !test->memory); ++i) {
-        *messages_p += test->step(size);
+    if ((bare != NULL) && test->memory) {
+        for (long i = 0; i < steps; ++i) {
+            *messages_p += step_bare_access(test, size);
+        }
+    } else if ((rank == 0) || !test->memory) {
+        for (long i = 0; i < steps; ++i) {
+            *messages_p += test->step(size);
+        }
     }
     seconds = now() - seconds;
-    MPI_Bcast(&seconds, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    MPI_Bcast(&seconds, 1, MPI_DOUBLE, 0, comm);
     return seconds;
 }
 
@@ -354,10 +395,9 @@ static void measure_in_window(const test_t *test, int size, const char *name)
     char *base;
 
     if (test->memory == WIN_CREATE) {
-        MPI_Win_create(inbox, size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+        MPI_Win_create(inbox, size, 1, MPI_INFO_NULL, comm, &window);
     } else {
-        MPI_Win_allocate(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base,
-                         &window);
+        MPI_Win_allocate(size, 1, MPI_INFO_NULL, comm, &base, &window);
     }
     MPI_Win_lock_all(0, window);
     measure(test, size, name);
@@ -375,7 +415,7 @@ static void run_case(const test_t *test, int size, const char *name)
     MPI_Type_vector(size / STRIDE_BLOCK, STRIDE_BLOCK, 2 * STRIDE_BLOCK,
                     MPI_BYTE, &strided);
     MPI_Type_commit(&strided);
-    if (test->memory == NO_WINDOW) {
+    if ((test->memory == NO_WINDOW) || (bare != NULL)) {
         measure(test, size, name);
     } else {
         measure_in_window(test, size, name);
@@ -392,16 +432,20 @@ static void list_case(const test_t *test, int size, const char *name)
     puts(name);
 }
 
+static bool is_crowd(const char *group)
+{
+    return isdigit((unsigned char)group[strlen(group) - 1]);
+}
+
 static void for_each_case(const char *group, const regex_t *filter,
                           void (*visit)(const test_t *, int, const char *))
 {
-    bool crowd = isdigit((unsigned char)group[strlen(group) - 1]);
     char name[128];
 
     for (const test_t *test = tests; test < tests + COUNT(tests); ++test) {
         for (const int *size = test->sizes; *size != END; ++size) {
             snprintf(name, sizeof(name), "%s/%s/%d", group, test->name, *size);
-            if ((test->crowd || !crowd) &&
+            if ((test->crowd || !is_crowd(group)) &&
                 (regexec(filter, name, 0, NULL, 0) == 0)) {
                 visit(test, *size, name);
             }
@@ -409,26 +453,92 @@ static void for_each_case(const char *group, const regex_t *filter,
     }
 }
 
+/* Keeps rank 0's other device busy, until it is told to stop. */
+static void stand_by(void)
+{
+    int stopped = 0;
+
+    while (!stopped) {
+        MPI_Iprobe(0, 0, MPI_COMM_WORLD, &stopped, MPI_STATUS_IGNORE);
+        MPI_Send(&stopped, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+        usleep(BYSTANDER_NAP);
+    }
+    MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void stop_bystander(void)
+{
+    int stopped = 0;
+
+    MPI_Send(NULL, 0, MPI_INT, 2, 0, MPI_COMM_WORLD);
+    while (!stopped) {
+        MPI_Recv(&stopped, 1, MPI_INT, 2, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+static void run_job(const char *group, const regex_t *filter)
+{
+    bool has_bystander;
+
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    other         = rank ^ 1;
+    comm          = MPI_COMM_WORLD;
+    has_bystander = (ranks == 3) && !is_crowd(group);
+    if (has_bystander) {
+        MPI_Comm_split(MPI_COMM_WORLD, rank / 2, rank, &comm);
+        ranks = 2;
+    }
+
+    if (bare != NULL) {
+        bare->open(rank);
+    }
+
+    if (rank < ranks) {
+        for_each_case(group, filter, run_case);
+    } else {
+        stand_by();
+    }
+
+    if (has_bystander && (rank == 0)) {
+        stop_bystander();
+    }
+    MPI_Finalize();
+}
+
+static const bare_t *find_bare(const char *name)
+{
+    static const bare_t *const floors[] = {&bare_ring, &bare_kernel, &bare_udp,
+                                           &bare_frames, NULL};
+    const bare_t *const *next           = floors;
+
+    while ((*next != NULL) && (strcmp((*next)->name, name) != 0)) {
+        ++next;
+    }
+    return *next;
+}
+
 int main(int argc, char **argv)
 {
-    bool list = (argc > 1) && (strcmp(argv[1], "--list") == 0);
+    bool list = (argc == 4) && (strcmp(argv[1], "--list") == 0);
     regex_t filter;
 
-    if ((argc != 3 + list) || (argv[1 + list][0] == '\0') ||
-        (regcomp(&filter, argv[2 + list], REG_EXTENDED | REG_NOSUB) != 0)) {
-        fputs("usage: mpi_speed [--list] GROUP REGEX\n", stderr);
+    if ((argc == 5) && (strcmp(argv[1], "--bare") == 0)) {
+        bare = find_bare(argv[2]);
+    }
+
+    if (((argc != 3) && !list && (bare == NULL)) ||
+        (argv[argc - 2][0] == '\0') ||
+        (regcomp(&filter, argv[argc - 1], REG_EXTENDED | REG_NOSUB) != 0)) {
+        fputs("usage: mpi_speed [--list | --bare FLOOR] GROUP REGEX\n", stderr);
         return 2;
     }
 
     if (list) {
-        for_each_case(argv[2], &filter, list_case);
+        for_each_case(argv[argc - 2], &filter, list_case);
     } else {
-        MPI_Init(NULL, NULL);
-        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-        MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-        other = rank ^ 1;
-        for_each_case(argv[1], &filter, run_case);
-        MPI_Finalize();
+        run_job(argv[argc - 2], &filter);
     }
     regfree(&filter);
     return 0;

@@ -44,6 +44,12 @@ mpi_program() {
     echo "$program"
 }
 
+# ucx_program SOURCE: builds a program that uses UCX and not MPI.
+ucx_program() {
+    mpi_program "$1" -isystem "$TORUS_UCX_PREFIX/include" "-L$TORUS_UCX_PREFIX/lib" \
+        -Wl,--as-needed -lucp -luct -lucs
+}
+
 # ucx_version: prints, say, 1.18.1.
 ucx_version() {
     ucx_info -v | sed -n '1s/^[^0-9]*//p'

@@ -104,12 +104,6 @@ mpi_passes() {
     expect_passed
 }
 
-# ucx_program SOURCE: builds a program that uses UCX and not MPI.
-ucx_program() {
-    mpi_program "$1" -isystem "$TORUS_UCX_PREFIX/include" "-L$TORUS_UCX_PREFIX/lib" \
-        -Wl,--as-needed -lucp -luct -lucs
-}
-
 # Outside a case
 
 # in_places RUNNER "PLACE..." NAME SECONDS COMMAND...

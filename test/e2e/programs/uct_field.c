@@ -10,19 +10,17 @@
  * uct_field DEVICE parts|short_pack|replies|last_flush|sender_dies
  */
 
-#include <err.h>
+#include "uct_side.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <uct/api/uct.h>
 #include <unistd.h>
 
 #define COUNT(_array) (sizeof(_array) / sizeof((_array)[0]))
-
-#define CHECK(_call) check((_call), #_call)
 
 /* Sends, with progress on both sides while there is no room. */
 #define RETRY(_result, _call) \
@@ -41,36 +39,18 @@ enum {
     STREAM      = 500      /* Messages from each sender */
 };
 
-typedef struct {
-    uct_worker_h worker;
-    uct_iface_h iface;
-    uct_iface_attr_t attr;
-} side_t;
-
-typedef struct {
-    uint64_t device[8], iface[8]; /* UCP's limit is 63 bytes */
-} address_t;
-
 /* A part of the source. */
 typedef struct {
     size_t offset, length;
 } span_t;
 
-static ucs_async_context_t *async;
-static uct_md_h md;
+static domain_t domain;
 static const char *device;
 static side_t near, far;
 
 static char source[SOURCE_SIZE], expected[SOURCE_SIZE];
 static size_t expected_length, sent, received, total;
 
-
-static void check(ucs_status_t status, const char *call)
-{
-    if (UCS_STATUS_IS_ERR(status)) {
-        errx(1, "%s: %s", call, ucs_status_string(status));
-    }
-}
 
 static void progress(void)
 {
@@ -102,76 +82,6 @@ static void await_arrival(size_t count)
     for (sent += count; received < sent;) {
         progress();
     }
-}
-
-static void md_open(void)
-{
-    uct_component_attr_t attr = {.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME};
-    uct_component_h *components;
-    uct_md_config_t *config;
-    unsigned count;
-
-    CHECK(uct_query_components(&components, &count));
-    for (unsigned i = 0; i < count; ++i) {
-        CHECK(uct_component_query(components[i], &attr));
-        if (strcmp(attr.name, "torus") == 0) {
-            CHECK(uct_md_config_read(components[i], NULL, NULL, &config));
-            CHECK(uct_md_open(components[i], "torus", config, &md));
-            uct_config_release(config);
-        }
-    }
-    uct_release_component_list(components);
-    if (md == NULL) {
-        errx(1, "torus is not loaded");
-    }
-}
-
-static void side_open(side_t *side)
-{
-    uct_iface_params_t params = {.field_mask = UCT_IFACE_PARAM_FIELD_OPEN_MODE |
-                                               UCT_IFACE_PARAM_FIELD_DEVICE,
-                                 .open_mode   = UCT_IFACE_OPEN_MODE_DEVICE,
-                                 .mode.device = {.tl_name  = "torus",
-                                                 .dev_name = device}};
-    uct_iface_config_t *config;
-
-    CHECK(uct_worker_create(async, UCS_THREAD_MODE_SINGLE, &side->worker));
-    CHECK(uct_md_iface_config_read(md, "torus", NULL, NULL, &config));
-    CHECK(uct_iface_open(md, side->worker, &params, config, &side->iface));
-    uct_config_release(config);
-    CHECK(uct_iface_query(side->iface, &side->attr));
-    CHECK(uct_iface_set_am_handler(side->iface, AM_DATA, on_data, NULL, 0));
-    uct_iface_progress_enable(side->iface,
-                              UCT_PROGRESS_SEND | UCT_PROGRESS_RECV);
-}
-
-static void side_close(side_t *side)
-{
-    uct_iface_close(side->iface);
-    uct_worker_destroy(side->worker);
-}
-
-static address_t side_address(const side_t *side)
-{
-    address_t address = {{0}, {0}};
-
-    CHECK(uct_iface_get_device_address(side->iface, (void *)address.device));
-    CHECK(uct_iface_get_address(side->iface, (void *)address.iface));
-    return address;
-}
-
-static uct_ep_h side_connect(side_t *from, address_t to)
-{
-    uct_ep_params_t params = {.field_mask = UCT_EP_PARAM_FIELD_IFACE |
-                                            UCT_EP_PARAM_FIELD_DEV_ADDR |
-                                            UCT_EP_PARAM_FIELD_IFACE_ADDR,
-                              .iface      = from->iface,
-                              .dev_addr   = (void *)to.device,
-                              .iface_addr = (void *)to.iface};
-    uct_ep_h ep;
-
-    CHECK(uct_ep_create(&params, &ep));
-    return ep;
 }
 
 static void flush(uct_ep_h ep)
@@ -455,15 +365,13 @@ int main(int argc, char **argv)
     }
 
     device = argv[1];
-    CHECK(ucs_async_context_create(UCS_ASYNC_MODE_THREAD_SPINLOCK, &async));
-    md_open();
-    side_open(&near);
-    side_open(&far);
+    domain_open(&domain);
+    side_open(&near, &domain, device, on_data);
+    side_open(&far, &domain, device, on_data);
     tests[test].run();
     side_close(&far);
     side_close(&near);
-    uct_md_close(md);
-    ucs_async_context_destroy(async);
+    domain_close(&domain);
     if (total > 0) {
         printf("passed: bytes=%zu\n", total);
     }
