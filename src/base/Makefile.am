@@ -8,6 +8,7 @@ libbase_la_SOURCES = \
 	crowd.c \
 	crowd.h \
 	gauge.h \
+	iov.h \
 	list.h \
 	lock.c \
 	lock.h \

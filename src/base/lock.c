@@ -40,7 +40,8 @@ static void torus_lock_register_in_background(void)
 {
     pthread_t thread;
 
-    if (torus_thread_create(&thread, torus_lock_register, "torus-setup") == 0) {
+    if (torus_thread_create(&thread, torus_lock_register, NULL,
+                            "torus-setup") == 0) {
         pthread_detach(thread);
     }
 }

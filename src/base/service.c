@@ -230,7 +230,7 @@ static int torus_service_start(void)
         return errno;
     }
 
-    error = torus_thread_create(&torus_service.thread, torus_service_run,
+    error = torus_thread_create(&torus_service.thread, torus_service_run, NULL,
                                 "torus-service");
     if (error != 0) {
         torus_service_close();

@@ -13,7 +13,7 @@
 /* Starts a thread that takes none of the application's signals. Returns 0 or
  * an errno. */
 static inline int torus_thread_create(pthread_t *thread,
-                                      void *(*function)(void *),
+                                      void *(*function)(void *), void *arg,
                                       const char *name)
 {
     sigset_t blocked, saved;
@@ -23,7 +23,7 @@ static inline int torus_thread_create(pthread_t *thread,
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-    error = pthread_create(thread, NULL, function, NULL);
+    error = pthread_create(thread, NULL, function, arg);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
     if (error == 0) {
         pthread_setname_np(*thread, name);

@@ -32,6 +32,10 @@ libemu_la_SOURCES = \
 
 libudp_la_SOURCES = \
 	udp/driver.c \
+	udp/frame_ring.c \
+	udp/frame_ring.h \
+	udp/frames.c \
+	udp/frames.h \
 	udp/sender.c \
 	udp/sender.h \
 	udp/socket.h \

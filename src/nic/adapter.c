@@ -6,6 +6,7 @@
 #include "adapter.h"
 
 #include <base/clock.h>
+#include <base/iov.h>
 
 #include <errno.h>
 #include <stdio.h>
@@ -94,14 +95,9 @@ static int torus_adapter_send(torus_nic_t *nic, const torus_nic_burst_t *burst,
     torus_adapter_t *adapter = (torus_adapter_t *)nic;
     struct iovec whole       = {adapter->copy, burst->length};
     torus_nic_burst_t flat   = *burst;
-    char *to                 = adapter->copy;
-    unsigned i;
 
     if (!torus_adapter_has(nic, TORUS_NIC_GATHER) && (burst->iovcnt > 1)) {
-        for (i = 0; i < burst->iovcnt; ++i) {
-            to = mempcpy(to, burst->iov[i].iov_base, burst->iov[i].iov_len);
-        }
-
+        torus_iov_join(adapter->copy, burst->iov, burst->iovcnt);
         flat.iov    = &whole;
         flat.iovcnt = 1;
     }
@@ -193,13 +189,17 @@ int torus_adapter_wrap(torus_nic_t *nic, const torus_shape_t *shape,
 
 void torus_adapter_disown(torus_nic_t *nic)
 {
-    if ((nic->ops == &torus_adapter_ops) &&
-        !torus_adapter_has(nic, TORUS_NIC_WAKEUP)) {
-        close(nic->attr.fd);
+    if (nic->ops == &torus_adapter_ops) {
+        if (!torus_adapter_has(nic, TORUS_NIC_WAKEUP)) {
+            close(nic->attr.fd);
+        }
+
         nic = ((torus_adapter_t *)nic)->inner;
     }
 
-    if (torus_adapter_has(nic, TORUS_NIC_WAKEUP)) {
+    if (nic->ops->disown != NULL) {
+        nic->ops->disown(nic);
+    } else if (torus_adapter_has(nic, TORUS_NIC_WAKEUP)) {
         close(nic->attr.fd);
     }
 }

@@ -16,7 +16,7 @@
  * otherwise, but never alters one. Calls on one NIC are never concurrent, may
  * come from any thread, and must not block. Times are nanoseconds on the
  * caller's clock: CLOCK_MONOTONIC in a job, a virtual one in a simulation.
- * The child of a fork closes a NIC's attr.fd, and never calls that NIC.
+ * The child of a fork calls "disown", or else closes attr.fd, and nothing more.
  */
 
 #include <stddef.h>
@@ -91,6 +91,10 @@ typedef struct {
     unsigned iovcnt;
     size_t length;
     size_t packet_size;
+
+    /* A hint: all that went before on this path has arrived, so this burst may
+     * take a quicker way without overtaking anything */
+    int leads;
 } torus_nic_burst_t;
 
 
@@ -152,6 +156,10 @@ typedef struct {
      * is an event that poll has not returned. Returns when to poll even if it
      * stays unreadable: now, some later time, or TORUS_NIC_NEVER. */
     uint64_t (*arm)(torus_nic_t *nic, uint64_t now);
+
+    /* Optional, for a NIC with more descriptors than attr.fd. Closes them all
+     * in the child of a fork, and frees nothing. */
+    void (*disown)(torus_nic_t *nic);
 } torus_nic_ops_t;
 
 

@@ -114,6 +114,9 @@ static ssize_t torus_path_send(torus_conn_t *conn, torus_path_t *path,
     }
 
     torus_burst_build(conn, path, &burst, offset, length, now);
+    /* What was lost goes again by the ordinary way */
+    burst.super.leads = (offset == conn->tx.next) &&
+                        ((path->acked_number + 1) == path->next_number);
     ack_now = torus_path_solicits(path, burst.payload);
     if (ack_now) {
         burst.headers[burst.packets - 1].flags = TORUS_PACKET_FLAG_ACK_NOW;

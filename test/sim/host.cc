@@ -294,7 +294,7 @@ void host::wake()
 void host::inject(torus_nic_addr_t dest, const void *data, size_t length)
 {
     iovec iov               = {const_cast<void *>(data), length};
-    torus_nic_burst_t burst = {dest, 0, &iov, 1, length, length};
+    torus_nic_burst_t burst = {dest, 0, &iov, 1, length, length, 0};
 
     m_nic->ops->send(m_nic, &burst, m_world.now);
 }

@@ -12,41 +12,50 @@
 #include <string.h>
 
 
+typedef struct {
+    torus_membership_t membership;
+    bool use_frames;
+} torus_udp_fabric_t;
+
+
 static int torus_udp_driver_attach(torus_nic_fabric_t *fabric,
                                    const char *options)
 {
-    torus_membership_t membership;
+    torus_udp_fabric_t state             = {.use_frames = options[0] == '\0'};
+    const torus_membership_t *membership = &state.membership;
     int error;
 
-    if (options[0] != '\0') {
-        fabric->problem = "udp takes no options";
+    if (!state.use_frames && (strcmp(options, "no-frames") != 0)) {
+        fabric->problem = "udp's only option is no-frames";
         return -EINVAL;
     }
 
-    error = torus_membership_read(&membership);
+    error = torus_membership_read(&state.membership);
     if (error != 0) {
         fabric->problem = (error == -ENOENT) ? "'torusctl up' has not run here"
                                              : NULL;
         return error;
     }
 
-    fabric->state = malloc(sizeof(membership));
+    fabric->state = malloc(sizeof(state));
     if (fabric->state == NULL) {
         return -ENOMEM;
     }
 
-    memcpy(fabric->state, &membership, sizeof(membership));
-    memcpy(fabric->side, membership.shape.side,
-           membership.shape.ndims * sizeof(*fabric->side));
-    fabric->id   = membership.fabric_id;
-    fabric->node = (int)membership.node;
+    memcpy(fabric->state, &state, sizeof(state));
+    memcpy(fabric->side, membership->shape.side,
+           membership->shape.ndims * sizeof(*fabric->side));
+    fabric->id   = membership->fabric_id;
+    fabric->node = (int)membership->node;
     return 0;
 }
 
 static int torus_udp_driver_open(const torus_nic_fabric_t *fabric,
                                  unsigned node, torus_nic_t **nic_p)
 {
-    return torus_udp_open(fabric->state, nic_p);
+    const torus_udp_fabric_t *state = fabric->state;
+
+    return torus_udp_open(&state->membership, state->use_frames, nic_p);
 }
 
 static void torus_udp_driver_detach(torus_nic_fabric_t *fabric)

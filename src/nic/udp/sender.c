@@ -7,6 +7,7 @@
 #include "socket.h"
 
 #include <base/clock.h>
+#include <base/iov.h>
 
 #include <linux/errqueue.h>
 #include <netinet/ip_icmp.h>
@@ -102,21 +103,6 @@ static long torus_sender_write(int fd, const struct msghdr *message)
                    message->msg_namelen);
 }
 
-/* Joins the pieces of a message in a buffer that holds them all. */
-static void torus_sender_flatten(struct msghdr *message, struct iovec *flat)
-{
-    char *end = flat->iov_base;
-    size_t i;
-
-    for (i = 0; i < message->msg_iovlen; ++i) {
-        end = mempcpy(end, message->msg_iov[i].iov_base,
-                      message->msg_iov[i].iov_len);
-    }
-
-    message->msg_iov    = flat;
-    message->msg_iovlen = 1;
-}
-
 /* Sends one datagram, which the kernel cuts every segment bytes unless 0. */
 static int torus_sender_send_datagram(int fd, struct msghdr *message,
                                       uint16_t segment)
@@ -201,7 +187,9 @@ int torus_sender_send(torus_sender_t *sender, const struct sockaddr_in *dest,
     }
 
     if (burst->length <= sizeof(buffer)) {
-        torus_sender_flatten(&message, &flat);
+        torus_iov_join(buffer, burst->iov, burst->iovcnt);
+        message.msg_iov    = &flat;
+        message.msg_iovlen = 1;
     }
 
     if (burst->length <= burst->packet_size) {

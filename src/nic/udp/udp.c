@@ -4,6 +4,7 @@
  */
 
 #include "udp.h"
+#include "frames.h"
 #include "sender.h"
 #include "socket.h"
 
@@ -36,6 +37,11 @@
 /* Refusals wait in the sockets' error queues, which are read this often. */
 #define TORUS_UDP_ERROR_INTERVAL (5 * TORUS_MSEC)
 
+/* While frames are coming, the socket is read only this often, since a frame
+ * must wait for the system call; and after a frame, only to be fair. */
+#define TORUS_UDP_FRAMES_RECENT (20 * TORUS_USEC)
+#define TORUS_UDP_FRAMES_GAP    (2 * TORUS_USEC)
+
 /* For a port that does not tell its speed: 10 Gbit/s, in Mbit/s. */
 #define TORUS_UDP_ASSUMED_SPEED 10000
 
@@ -50,9 +56,14 @@ typedef struct {
     unsigned planes;
 
     /* One for each plane, so that packets stuck at a dead port fill only that
-     * plane's buffer. attr.fd receives for all. */
+     * plane's buffer. One socket receives for all. */
+    int receiver;
     torus_sender_t senders[TORUS_NIC_MAX_PATHS];
     uint8_t turns[TORUS_NIC_MAX_PATHS]; /* Bare headers sent on each plane */
+
+    torus_frames_t *frames; /* NULL where they are not allowed */
+    uint64_t last_frame;
+    uint64_t last_read; /* Of the socket */
 
     bool streaming; /* The last poll found packets */
     uint64_t errors_due;
@@ -96,6 +107,10 @@ static int torus_udp_send(torus_nic_t *nic, const torus_nic_burst_t *burst,
     struct sockaddr_in dest = torus_udp_address(udp, burst->dest, burst->plane);
     unsigned source;
 
+    if ((udp->frames != NULL) && torus_frames_send(udp->frames, burst, now)) {
+        return 0;
+    }
+
     udp->has_sent = true;
 
     /* A refusal returns in the plane of the source address, over other cables
@@ -116,7 +131,7 @@ static unsigned torus_udp_poll_errors(torus_udp_t *udp,
                                       uint64_t now)
 {
     struct pollfd fds[TORUS_NIC_MAX_PATHS + 1] = {
-            {.fd = udp->super.attr.fd, .events = POLLIN}};
+            {.fd = udp->receiver, .events = POLLIN}};
     unsigned plane, count = 0;
 
     for (plane = 0; plane < udp->planes; ++plane) {
@@ -149,7 +164,7 @@ static unsigned torus_udp_poll_errors(torus_udp_t *udp,
  * cost two atomic instructions a poll. */
 static long torus_udp_receive(torus_udp_t *udp, unsigned max)
 {
-    int fd = udp->super.attr.fd;
+    int fd = udp->receiver;
     long length;
 
     if (udp->streaming) {
@@ -163,10 +178,10 @@ static long torus_udp_receive(torus_udp_t *udp, unsigned max)
     return length >= 0;
 }
 
-static unsigned torus_udp_poll(torus_nic_t *nic, torus_nic_event_t *events,
-                               unsigned max, uint64_t now)
+static unsigned torus_udp_poll_socket(torus_udp_t *udp,
+                                      torus_nic_event_t *events, unsigned max,
+                                      uint64_t now)
 {
-    torus_udp_t *udp = (torus_udp_t *)nic;
     long i, count;
 
     max   = (max < TORUS_UDP_BATCH) ? max : TORUS_UDP_BATCH;
@@ -189,6 +204,47 @@ static unsigned torus_udp_poll(torus_nic_t *nic, torus_nic_event_t *events,
     return count;
 }
 
+static unsigned torus_udp_poll_both(torus_udp_t *udp, torus_nic_event_t *events,
+                                    unsigned max, uint64_t now)
+{
+    unsigned frames = torus_frames_poll(udp->frames, events, max, now);
+    torus_nic_event_t datagrams[TORUS_UDP_BATCH];
+    uint64_t gap = 0;
+    unsigned count;
+
+    if (frames > 0) {
+        udp->last_frame = now;
+        gap             = TORUS_UDP_FRAMES_RECENT;
+    } else if (now < (udp->last_frame + TORUS_UDP_FRAMES_RECENT)) {
+        gap = TORUS_UDP_FRAMES_GAP;
+    }
+
+    if ((frames == max) ||
+        (!udp->streaming && (now < (udp->last_read + gap)))) {
+        return frames;
+    }
+
+    udp->last_read = now;
+    count          = torus_udp_poll_socket(udp, datagrams, max - frames, now);
+
+    /* A frame that led these datagrams may have come since we looked */
+    if ((count > 0) && (frames == 0)) {
+        frames = torus_frames_poll(udp->frames, events, max - count, now);
+    }
+
+    memcpy(events + frames, datagrams, count * sizeof(*events));
+    return frames + count;
+}
+
+static unsigned torus_udp_poll(torus_nic_t *nic, torus_nic_event_t *events,
+                               unsigned max, uint64_t now)
+{
+    torus_udp_t *udp = (torus_udp_t *)nic;
+
+    return (udp->frames != NULL) ? torus_udp_poll_both(udp, events, max, now)
+                                 : torus_udp_poll_socket(udp, events, max, now);
+}
+
 static uint64_t torus_udp_arm(torus_nic_t *nic, uint64_t now)
 {
     torus_udp_t *udp     = (torus_udp_t *)nic;
@@ -202,16 +258,34 @@ static uint64_t torus_udp_arm(torus_nic_t *nic, uint64_t now)
     return udp->has_sent ? (now + TORUS_UDP_ERROR_INTERVAL) : TORUS_NIC_NEVER;
 }
 
-static void torus_udp_close(torus_nic_t *nic)
+static void torus_udp_close_sockets(torus_udp_t *udp)
 {
-    torus_udp_t *udp = (torus_udp_t *)nic;
-
     while (udp->planes > 0) {
         torus_sender_close(&udp->senders[--udp->planes]);
     }
 
-    if (nic->attr.fd >= 0) {
-        close(nic->attr.fd);
+    if (udp->receiver >= 0) {
+        close(udp->receiver);
+    }
+}
+
+static void torus_udp_disown(torus_nic_t *nic)
+{
+    torus_udp_t *udp = (torus_udp_t *)nic;
+
+    torus_udp_close_sockets(udp);
+    if (udp->frames != NULL) {
+        torus_frames_disown(udp->frames);
+    }
+}
+
+static void torus_udp_close(torus_nic_t *nic)
+{
+    torus_udp_t *udp = (torus_udp_t *)nic;
+
+    torus_udp_close_sockets(udp);
+    if (udp->frames != NULL) {
+        torus_frames_destroy(udp->frames);
     }
 
     free(udp->buffers);
@@ -223,7 +297,8 @@ static const torus_nic_ops_t torus_udp_ops = {.close     = torus_udp_close,
                                               .node_name = torus_udp_node_name,
                                               .send      = torus_udp_send,
                                               .poll      = torus_udp_poll,
-                                              .arm       = torus_udp_arm};
+                                              .arm       = torus_udp_arm,
+                                              .disown    = torus_udp_disown};
 
 static int torus_udp_open_receiver(torus_udp_t *udp)
 {
@@ -244,7 +319,8 @@ static int torus_udp_open_receiver(torus_udp_t *udp)
                                                    .msg_iovlen = 1};
     }
 
-    attr->fd = torus_socket_open(&address, SO_RCVBUF);
+    udp->receiver = torus_socket_open(&address, SO_RCVBUF);
+    attr->fd      = udp->receiver;
     if ((attr->fd < 0) || torus_socket_set(attr->fd, SOL_UDP, UDP_GRO, 1)) {
         return -1;
     }
@@ -292,7 +368,8 @@ static void torus_udp_measure_port(torus_nic_attr_t *attr, const char *name)
     attr->bandwidth += speed * 1e6 / 8;
 }
 
-int torus_udp_open(const torus_membership_t *membership, torus_nic_t **nic_p)
+int torus_udp_open(const torus_membership_t *membership, bool use_frames,
+                   torus_nic_t **nic_p)
 {
     torus_udp_t *udp = calloc(1, sizeof(*udp));
     unsigned port;
@@ -303,6 +380,7 @@ int torus_udp_open(const torus_membership_t *membership, torus_nic_t **nic_p)
     }
 
     udp->membership = *membership;
+    udp->receiver   = -1;
 
     udp->super.ops  = &torus_udp_ops;
     udp->super.attr = (torus_nic_attr_t){
@@ -327,6 +405,10 @@ int torus_udp_open(const torus_membership_t *membership, torus_nic_t **nic_p)
         if (membership->ports[port][0] != '\0') {
             torus_udp_measure_port(&udp->super.attr, membership->ports[port]);
         }
+    }
+
+    if (use_frames) {
+        udp->frames = torus_frames_create(membership, &udp->super.attr);
     }
 
     *nic_p = &udp->super;

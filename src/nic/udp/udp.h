@@ -20,8 +20,9 @@ extern "C" {
 
 extern const torus_nic_driver_t torus_udp_driver;
 
-/* Returns 0 or a negated errno. */
-int torus_udp_open(const torus_membership_t *membership, torus_nic_t **nic_p);
+/* Returns 0 or a negated errno. Frames are used only where they are allowed. */
+int torus_udp_open(const torus_membership_t *membership, bool use_frames,
+                   torus_nic_t **nic_p);
 
 #ifdef __cplusplus
 }

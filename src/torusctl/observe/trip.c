@@ -147,7 +147,8 @@ static void torusctl_prober_post(torus_nic_t *from, const torus_nic_t *to,
                                  unsigned plane, void *data, size_t length)
 {
     struct iovec iov        = {data, length};
-    torus_nic_burst_t burst = {to->attr.addr, plane, &iov, 1, length, length};
+    torus_nic_burst_t burst = {to->attr.addr, plane,  &iov, 1,
+                               length,        length, 0};
 
     from->ops->send(from, &burst, torus_clock_now());
 }

@@ -66,7 +66,7 @@ protected:
     {
         std::vector<uint32_t> words((length / 4) + 1, number);
         iovec iov               = {words.data(), length};
-        torus_nic_burst_t burst = {dest, plane, &iov, 1, length, length};
+        torus_nic_burst_t burst = {dest, plane, &iov, 1, length, length, 0};
 
         return nic->ops->send(nic, &burst, now);
     }
