@@ -18,7 +18,7 @@ SUBDIRS = \
 dist_doc_DATA = CHANGELOG.md LICENSE README.md
 
 examplesdir        = $(docdir)/examples
-dist_examples_DATA = examples/halo.c
+dist_examples_DATA = examples/halo.c examples/unix_driver.c
 
 EXTRA_DIST = \
 	.ci \

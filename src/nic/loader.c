@@ -142,6 +142,20 @@ static int torus_driver_take_shape(torus_driver_t *driver, char *error)
             error);
 }
 
+bool torus_driver_choose(const char *nic, const char *emulator,
+                         char setting[TORUS_DRIVER_SETTING_MAX])
+{
+    bool automatic = (nic[0] == '\0') || !strcasecmp(nic, "auto");
+
+    if ((emulator[0] != '\0') && (automatic || !strcasecmp(nic, "emu"))) {
+        snprintf(setting, TORUS_DRIVER_SETTING_MAX, "emu:%s", emulator);
+        return true;
+    }
+
+    snprintf(setting, TORUS_DRIVER_SETTING_MAX, "%s", automatic ? "udp" : nic);
+    return !automatic;
+}
+
 int torus_driver_attach(torus_driver_t *driver, const char *setting,
                         char error[TORUS_DRIVER_ERROR_MAX])
 {
@@ -184,6 +198,13 @@ void torus_driver_detach(torus_driver_t *driver)
 bool torus_driver_is_model(const torus_driver_t *driver)
 {
     return (driver->ops != NULL) && (driver->fabric.node == TORUS_NIC_ANY_NODE);
+}
+
+unsigned torus_driver_node(const torus_driver_t *driver, unsigned wanted)
+{
+    return torus_driver_is_model(driver)
+                   ? (wanted % torus_shape_nodes(&driver->shape))
+                   : (unsigned)driver->fabric.node;
 }
 
 unsigned torus_driver_next_node(const torus_driver_t *driver)

@@ -19,7 +19,8 @@
 extern "C" {
 #endif
 
-#define TORUS_DRIVER_ERROR_MAX 512
+#define TORUS_DRIVER_ERROR_MAX   512
+#define TORUS_DRIVER_SETTING_MAX 4096
 
 /* In the order of their bits. */
 #define TORUS_ABILITY_NAMES \
@@ -33,6 +34,11 @@ typedef struct {
 } torus_driver_t;
 
 
+/* Makes the setting for torus_driver_attach from UCX_TORUS_NIC and
+ * UCX_TORUS_EMULATOR. Returns false if they ask for nothing, and it is udp. */
+bool torus_driver_choose(const char *nic, const char *emulator,
+                         char setting[TORUS_DRIVER_SETTING_MAX]);
+
 /* Takes "NAME[:OPTIONS]" or "PATH[:OPTIONS]". A library is never unloaded. */
 int torus_driver_attach(torus_driver_t *driver, const char *setting,
                         char error[TORUS_DRIVER_ERROR_MAX]);
@@ -41,6 +47,9 @@ void torus_driver_detach(torus_driver_t *driver);
 
 /* Whether the driver is attached, and can open a NIC on any node. */
 bool torus_driver_is_model(const torus_driver_t *driver);
+
+/* This machine's node or, on a model, the wanted one modulo their number. */
+unsigned torus_driver_node(const torus_driver_t *driver, unsigned wanted);
 
 unsigned torus_driver_next_node(const torus_driver_t *driver);
 

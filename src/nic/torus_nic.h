@@ -33,6 +33,7 @@ extern "C" {
 #define TORUS_NIC_MAX_DIMS   3
 #define TORUS_NIC_MAX_NODES  65536
 #define TORUS_NIC_MAX_PATHS  6
+#define TORUS_NIC_MAX_IOV    256
 #define TORUS_NIC_MIN_PACKET 256
 #define TORUS_NIC_ANY_NODE   (-1)
 #define TORUS_NIC_NEVER      UINT64_MAX
@@ -48,8 +49,8 @@ extern "C" {
 /* What the hardware does by itself; the transport does the rest. All NICs of a
  * fabric must agree on the first three. */
 enum {
-    /* A packet that send took arrives exactly once, unless its NIC has closed.
-     * A full receiver makes send return -EAGAIN. */
+    /* A packet that send took arrives exactly once, unless the receiver has
+     * closed. A full receiver makes send return -EAGAIN. */
     TORUS_NIC_RELIABLE = 1 << 0,
 
     /* Packets from one NIC to another on one plane never overtake */
@@ -61,10 +62,11 @@ enum {
     /* A process can sleep until a packet comes, with "arm" and attr.fd */
     TORUS_NIC_WAKEUP = 1 << 3,
 
-    /* A burst may be in many pieces; or else its iovcnt is 1 */
+    /* A burst may be in TORUS_NIC_MAX_IOV pieces; or else its iovcnt is 1 */
     TORUS_NIC_GATHER = 1 << 4,
 
-    /* A packet to a slot with no NIC comes back as TORUS_NIC_EVENT_REFUSED */
+    /* A packet to a slot with no NIC comes back as TORUS_NIC_EVENT_REFUSED,
+     * after any packets that a NIC sent from there before it closed */
     TORUS_NIC_REFUSALS = 1 << 5
 };
 

@@ -17,6 +17,8 @@
  * between chunks. */
 #define TORUS_BURST_MAX_IOV (4 * TORUS_BURST_MAX_PACKETS)
 
+static_assert(TORUS_BURST_MAX_IOV <= TORUS_NIC_MAX_IOV, "drivers count on it");
+
 
 typedef struct {
     torus_nic_burst_t super;

@@ -94,8 +94,23 @@ torusctl_SOURCES += \
 	observe/view.c \
 	observe/view.h
 
+# Testing a NIC's driver
+torusctl_SOURCES += \
+	driver/conformance.c \
+	driver/driver.c \
+	driver/mirror.c \
+	driver/mirror.h \
+	driver/packet.c \
+	driver/packet.h \
+	driver/refusal.c \
+	driver/tester.c \
+	driver/tester.h \
+	driver/timing.c
+
 torusctl_LDADD = \
+	../nic/libloader.la \
 	../nic/libemu.la \
+	../nic/libudp.la \
 	../topology/libtopology_tools.la \
 	../topology/libtopology.la \
 	$(HWLOC_LIBS) $(JANSSON_LIBS) $(MNL_LIBS) -lm

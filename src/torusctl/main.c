@@ -28,6 +28,7 @@ static const torusctl_command_t *const torusctl_commands[] = {
         &torusctl_draw_command,
         &torusctl_map_command,
         &torusctl_doctor_command,
+        &torusctl_driver_command,
         NULL,
 };
 /* clang-format on */

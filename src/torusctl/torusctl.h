@@ -56,6 +56,7 @@ extern const torusctl_command_t torusctl_discover_command;
 extern const torusctl_command_t torusctl_doctor_command;
 extern const torusctl_command_t torusctl_down_command;
 extern const torusctl_command_t torusctl_draw_command;
+extern const torusctl_command_t torusctl_driver_command;
 extern const torusctl_command_t torusctl_env_command;
 extern const torusctl_command_t torusctl_map_command;
 extern const torusctl_command_t torusctl_ping_command;

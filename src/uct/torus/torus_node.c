@@ -7,7 +7,6 @@
 
 #include <ucs/sys/sys.h>
 
-#include <limits.h>
 #include <pthread.h>
 #include <strings.h>
 
@@ -53,7 +52,7 @@ static unsigned uct_torus_node_by_rank(const torus_driver_t *driver)
     for (i = 0; i < ucs_static_array_size(uct_torus_rank_variables); ++i) {
         rank = getenv(uct_torus_rank_variables[i]);
         if (rank != NULL) {
-            return strtoul(rank, NULL, 10) % torus_shape_nodes(&driver->shape);
+            return torus_driver_node(driver, strtoul(rank, NULL, 10));
         }
     }
 
@@ -87,27 +86,23 @@ static ucs_status_t uct_torus_node_place(uct_torus_node_t *node,
 static ucs_status_t uct_torus_node_attach(uct_torus_node_t *node,
                                           const uct_torus_node_config_t *config)
 {
-    int automatic = (config->nic[0] == '\0') ||
-                    !strcasecmp(config->nic, "auto");
-    char error[TORUS_DRIVER_ERROR_MAX], setting[PATH_MAX];
+    char error[TORUS_DRIVER_ERROR_MAX], setting[TORUS_DRIVER_SETTING_MAX];
+    int asked = torus_driver_choose(config->nic, config->emulator, setting);
 
-    if ((config->emulator[0] != '\0') &&
-        (automatic || !strcasecmp(config->nic, "emu"))) {
-        snprintf(setting, sizeof(setting), "emu:%s", config->emulator);
-        if (torus_driver_attach(&node->driver, setting, error) != 0) {
-            ucs_error("UCX_TORUS_EMULATOR=%s: %s", config->emulator, error);
-            return UCS_ERR_NO_DEVICE;
-        }
-    } else if (automatic) {
-        if (torus_driver_attach(&node->driver, "udp", error) != 0) {
-            ucs_debug("torus: no fabric device: %s", error);
-        }
-    } else if (torus_driver_attach(&node->driver, config->nic, error) != 0) {
-        ucs_error("UCX_TORUS_NIC=%s: %s", config->nic, error);
-        return UCS_ERR_NO_DEVICE;
+    if (torus_driver_attach(&node->driver, setting, error) == 0) {
+        return UCS_OK;
+    } else if (!asked) {
+        ucs_debug("torus: no fabric device: %s", error);
+        return UCS_OK;
     }
 
-    return UCS_OK;
+    if (strcmp(setting, config->nic) == 0) {
+        ucs_error("UCX_TORUS_NIC=%s: %s", config->nic, error);
+    } else {
+        ucs_error("UCX_TORUS_EMULATOR=%s: %s", config->emulator, error);
+    }
+
+    return UCS_ERR_NO_DEVICE;
 }
 
 ucs_status_t uct_torus_node_init(uct_torus_node_t *node,
@@ -189,13 +184,11 @@ ucs_status_t uct_torus_node_open_nic(const uct_torus_node_t *node,
                                      torus_nic_t **nic_p)
 {
     const torus_driver_t *driver       = &node->driver;
-    unsigned index                     = torus_driver_is_model(driver)
-                                                 ? seat->index
-                                                 : (unsigned)driver->fabric.node;
     char error[TORUS_DRIVER_ERROR_MAX] = "there is no torus here";
 
     if ((driver->ops == NULL) ||
-        (torus_driver_open(driver, index, node->ignored, nic_p, error) != 0)) {
+        (torus_driver_open(driver, torus_driver_node(driver, seat->index),
+                           node->ignored, nic_p, error) != 0)) {
         ucs_error("torus: cannot open the fabric device: %s", error);
         return UCS_ERR_NO_DEVICE;
     }
