@@ -46,6 +46,15 @@ isolated() {
         env -u UCX_TLS -u UCX_ALLOC_PRIO "${settings[@]}" "${@:2}"
 }
 
+# Whether UCX was built with its assertions and checks of parameters.
+ucx_kind() {
+    if grep -Eq 'ENABLE_ASSERT +1' "$TORUS_BUILD/ucx/config.h"; then
+        echo checked
+    else
+        echo unchecked
+    fi
+}
+
 # not_excluded SUITE...: passes on the names that have no exclusion.
 not_excluded() {
     local patterns name pattern
@@ -65,20 +74,16 @@ not_excluded() {
 run_suite() {
     local program=$FOLDER/bin/$1 place=$2 results=$FOLDER/$1-$2.results
 
-    rm -f "$results"
+    [[ -n ${TORUS_TEST_RESUME:-} ]] || rm -f "$results"
     unshare -rn true || skip "needs a network namespace"
     build "$1"
-
-    # Without assertions, ucp_stream_recv_nbx returns a status that it never set.
-    # This has malloc return zeros, which are UCS_OK.
-    [[ $1 != ucp ]] || export MALLOC_PERTURB_=255
 
     # With a node for each worker, the local device reaches nobody
     isolated "$place" "$program" --gtest_list_tests --gtest_filter="$3" 2>/dev/null |
         awk -v place="$place" '/^[^ ]/ { suite = $1 }
             /^  / && !/DISABLED_/ && !(place == "fabric" && /torus\/local/) {
                 print suite $1 }' |
-        not_excluded ucx "ucx/$place" >list
+        not_excluded ucx "ucx/$place" "ucx/$(ucx_kind)" >list
     isolated "$place" "$HELPERS/ucx_gtest" "$program" list "$results" 2>links
     cut -d ' ' -f 1 "$results" | sort | uniq -c | xargs
     expect_match '^passed ' "$results"

@@ -12,7 +12,7 @@ UCT_TESTS := \
 	test_amo_fadd_fxor test_amo_fand_for test_amo_swap test_event test_fence \
 	test_flush test_many2one_am test_md test_mem test_mm test_p2p_am \
 	test_p2p_err test_p2p_mix test_p2p_rma test_peer_failure test_pending \
-	test_progress test_uct_ep test_uct_perf test_zcopy_comp \
+	test_progress test_stats test_uct_ep test_uct_perf test_zcopy_comp \
 	v2/test_uct_query uct_p2p_test uct_test
 UCP_TESTS := \
 	ucp_test ucp_datatype test_ucp_tag test_ucp_memheap test_ucp_am \
