@@ -14,8 +14,13 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* Two of these and the timer's slack stay within a millisecond. */
+/* Two of these, a grain and the timer's slack stay within a millisecond. */
 #define TORUS_SERVICE_SHORT_PERIOD (350 * TORUS_USEC)
+
+/* Clients share a wake if they are due within such a part of a period. With
+ * hundreds of them, a wake for each would hold the application up until all
+ * seemed idle, and needed more wakes. */
+#define TORUS_SERVICE_GRAINS 4
 
 
 static struct {
@@ -23,12 +28,14 @@ static struct {
     pthread_mutex_t mutex;      /* The clients, and their thread-side fields */
     ucs_list_link_t clients;
     pthread_t thread;
-    int wake_fd; /* -1 while there is no thread */
+    int wake_fd;              /* -1 while there is no thread */
+    _Atomic uint64_t wake_at; /* TORUS_NEVER while it steps the clients */
 } torus_service = {.membership = PTHREAD_MUTEX_INITIALIZER,
                    .mutex      = PTHREAD_MUTEX_INITIALIZER,
                    .clients    = UCS_LIST_INITIALIZER(&torus_service.clients,
                                                       &torus_service.clients),
-                   .wake_fd    = -1};
+                   .wake_fd    = -1,
+                   .wake_at    = TORUS_NEVER};
 
 
 static uint64_t torus_client_period(torus_client_t *client)
@@ -36,6 +43,18 @@ static uint64_t torus_client_period(torus_client_t *client)
     return (atomic_load_explicit(&client->hurry, memory_order_relaxed) > 0)
                    ? TORUS_SERVICE_SHORT_PERIOD
                    : client->period;
+}
+
+static uint64_t torus_client_grain(torus_client_t *client)
+{
+    return torus_client_period(client) / TORUS_SERVICE_GRAINS;
+}
+
+static uint64_t torus_client_next_look(torus_client_t *client, uint64_t now)
+{
+    uint64_t due = now + torus_client_period(client);
+
+    return due - (due % torus_client_grain(client));
 }
 
 static bool torus_client_was_polled(torus_client_t *client)
@@ -71,7 +90,7 @@ static void torus_client_step(torus_client_t *client, bool readable)
 
     if (atomic_exchange(&client->roused, false)) {
         torus_client_was_polled(client);
-        client->due = ucs_min(client->due, now + torus_client_period(client));
+        client->due = ucs_min(client->due, torus_client_next_look(client, now));
         client->watching = client->fd_is_rare;
         readable &= client->fd_is_rare;
     }
@@ -81,7 +100,7 @@ static void torus_client_step(torus_client_t *client, bool readable)
     }
 
     if (torus_client_was_polled(client) && !readable) {
-        client->due      = now + torus_client_period(client);
+        client->due      = torus_client_next_look(client, now);
         client->watching = client->fd_is_rare;
     } else if (!torus_client_serve(client, now)) {
         client->due      = now + TORUS_SERVICE_SHORT_PERIOD;
@@ -138,6 +157,7 @@ static void *torus_service_run(void *arg)
         due     = torus_service_gather(fds ? fds : &only, &count);
         timeout = torus_clock_until(due, torus_clock_now());
 
+        atomic_store(&torus_service.wake_at, due);
         pthread_mutex_unlock(&torus_service.mutex);
         ppoll(fds ? fds : &only, count, (due == TORUS_NEVER) ? NULL : &timeout,
               NULL);
@@ -146,6 +166,8 @@ static void *torus_service_run(void *arg)
         }
         pthread_mutex_lock(&torus_service.mutex);
 
+        /* Whoever saw the old time has set a flag that these steps will see */
+        atomic_store(&torus_service.wake_at, TORUS_NEVER);
         ucs_list_for_each(client, &torus_service.clients, list) {
             torus_client_step(client, (fds != NULL) &&
                                               (client->poll_index > 0) &&
@@ -175,6 +197,7 @@ static void torus_service_close(void)
     if (torus_service.wake_fd >= 0) {
         close(torus_service.wake_fd);
         torus_service.wake_fd = -1;
+        atomic_store(&torus_service.wake_at, TORUS_NEVER);
     }
 }
 
@@ -291,7 +314,10 @@ void torus_service_rouse(torus_client_t *client)
     client->asleep = false;
     /* The thread that takes this flag must also see the new period */
     atomic_store(&client->roused, true);
-    eventfd_write(torus_service.wake_fd, 1);
+    if (atomic_load(&torus_service.wake_at) >
+        (torus_clock_now() + torus_client_grain(client))) {
+        eventfd_write(torus_service.wake_fd, 1);
+    }
 }
 
 void torus_service_attend(torus_client_t *client)

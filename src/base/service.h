@@ -101,7 +101,7 @@ static inline void torus_service_ask_attention(torus_client_t *client)
     atomic_store_explicit(&client->attention, true, memory_order_relaxed);
 }
 
-/* There is work that must be done within two periods. */
+/* There is work that must be done in about two periods. */
 static UCS_F_ALWAYS_INLINE void torus_service_expect(torus_client_t *client)
 {
     if (ucs_unlikely(client->asleep)) {
