@@ -90,8 +90,9 @@ void torus_proto_transmit(torus_proto_t *proto, uint64_t now)
             continue;
         }
 
-        /* Acknowledgements ride on a lone packet, and go ahead of bulk */
-        if (conn->tx.bulk && (conn->rx.ack_due <= now)) {
+        /* Acknowledgements ride on data, unless bulk may take a slower path */
+        if (conn->tx.bulk && (conn->path_count > 1) &&
+            (conn->rx.ack_due <= now)) {
             torus_packet_send_acks(conn, now);
         }
 

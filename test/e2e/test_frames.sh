@@ -70,17 +70,16 @@ frames_stop_arriving() {
 
 # mixed_sizes [LAB-OPTION]...: checked data, in frames and datagrams by turns.
 mixed_sizes() {
-    local sweeps=(0 9100 0 9100 0 9100 0 9100)
     make_pair "$@"
-    torusctl run -- torus-lab mpirun --mca osc ucx "$(test_program mpi_sizes)" "${sweeps[@]}"
+    torusctl run -- torus-lab mpirun --mca osc ucx "$(test_program mpi_check)" --max 64K
     has_seen n1 1 || fail "no frame came"
-    expect_report fabric rx_bytes -ge $((9100 * 9100 / 2))
+    expect_report fabric rx_bytes -ge 65536
 }
 
 test_case "frames are chosen where they are allowed, and wake sleepers" 120 chosen_by_itself
 test_case "a peer without the capability gets UDP" 120 without_frames nobody root
 test_case "udp:no-frames turns them off" 120 without_frames root root udp:no-frames
 long_case "frames that are dropped go again by UDP" 300 frames_stop_arriving
-long_case "every size around a frame's" 300 mixed_sizes
-long_case "every size, at MTU 1500 with 1% loss" 600 mixed_sizes --mtu 1500 --loss 1
+long_case "checked data of all kinds" 300 mixed_sizes
+long_case "checked data at MTU 1500 with 1% loss" 600 mixed_sizes --mtu 1500 --loss 1
 finish

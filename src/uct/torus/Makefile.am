@@ -46,6 +46,7 @@ libuct_torus_la_SOURCES = \
 	torus_node.h \
 	torus_op.c \
 	torus_op.h \
+	torus_pace.h \
 	torus_peer.c \
 	torus_peer.h \
 	torus_pending.c \

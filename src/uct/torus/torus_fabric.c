@@ -19,14 +19,6 @@
  * before a sender gives a path up. */
 #define UCT_TORUS_FABRIC_PERIOD (2 * TORUS_MSEC)
 
-/* After this long without traffic the NIC is polled only once in so many
- * calls, so that its system call does not slow the local device down. */
-#define UCT_TORUS_FABRIC_IDLE_TIME  (10 * TORUS_MSEC)
-#define UCT_TORUS_FABRIC_IDLE_SKIPS 127
-
-/* But not if those calls take longer than this: the caller is not spinning. */
-#define UCT_TORUS_FABRIC_SPIN_GAP (10 * TORUS_USEC)
-
 /* Copied records take two copies more than a streamed transfer. Told that they
  * cost nothing, UCP would send messages of any length eagerly. */
 #define UCT_TORUS_FABRIC_COPY_SHARE 0.9
@@ -91,18 +83,10 @@ static unsigned uct_torus_fabric_receive(uct_torus_iface_t *iface, uint64_t now)
     return torus_proto_receive(proto, now);
 }
 
-static int uct_torus_fabric_may_skip(const uct_torus_iface_t *iface,
-                                     uint64_t now)
-{
-    return (now > (iface->last_traffic + UCT_TORUS_FABRIC_IDLE_TIME)) &&
-           (now < (iface->last_poll + UCT_TORUS_FABRIC_SPIN_GAP));
-}
-
 static unsigned uct_torus_fabric_poll(uct_torus_iface_t *iface)
 {
     uint64_t now      = torus_clock_now();
     uint64_t messages = iface->counters.rx_messages;
-    int wrote         = iface->skipped_polls == UINT_MAX;
     unsigned events;
 
     if (torus_service_wants_attention(&iface->client)) {
@@ -112,16 +96,8 @@ static unsigned uct_torus_fabric_poll(uct_torus_iface_t *iface)
         uct_torus_fabric_show(iface, now);
     }
 
-
     events = uct_torus_fabric_receive(iface, now);
-    if ((iface->counters.rx_messages != messages) || wrote) {
-        iface->last_traffic = now;
-    }
-
-    iface->skipped_polls = uct_torus_fabric_may_skip(iface, now)
-                                   ? 0
-                                   : UCT_TORUS_FABRIC_IDLE_SKIPS;
-    iface->last_poll     = now;
+    uct_torus_pace_polled(&iface->pace, events > 0, now);
     return ucs_max(events, iface->counters.rx_messages - messages);
 }
 
@@ -135,11 +111,9 @@ static unsigned uct_torus_fabric_progress(uct_iface_h tl_iface)
     }
 
     torus_service_polled(&iface->client);
-    if ((iface->skipped_polls >= UCT_TORUS_FABRIC_IDLE_SKIPS) ||
+    if (!uct_torus_pace_skips(&iface->pace) ||
         torus_service_wants_attention(&iface->client)) {
         count += uct_torus_fabric_poll(iface);
-    } else {
-        ++iface->skipped_polls;
     }
 
     count += uct_torus_progress_chores(iface);
@@ -163,7 +137,6 @@ static uint64_t uct_torus_fabric_serve(uct_torus_iface_t *iface, uint64_t now)
 {
     unsigned count;
 
-
     uct_torus_fabric_receive(iface, now);
     count = uct_torus_iface_pump(iface);
     torus_proto_transmit(&iface->proto, torus_clock_now());
@@ -184,8 +157,8 @@ static int uct_torus_fabric_arm(uct_torus_iface_t *iface, int drain)
 
     now = torus_clock_now();
     torus_proto_transmit(&iface->proto, now);
-    due                  = uct_torus_fabric_deadline(iface, now);
-    iface->skipped_polls = UCT_TORUS_FABRIC_IDLE_SKIPS;
+    due               = uct_torus_fabric_deadline(iface, now);
+    iface->pace.skips = 0;
     if (due < (now + UCT_TORUS_FABRIC_PERIOD)) {
         torus_service_hurry(&iface->client);
     } else if (due != TORUS_NEVER) {
@@ -219,7 +192,7 @@ static int uct_torus_fabric_peer_in_use(uct_torus_peer_t *peer)
 static void uct_torus_fabric_peer_check(uct_torus_peer_t *peer)
 {
     torus_conn_check(&peer->conn, torus_clock_now());
-    peer->iface->skipped_polls = UINT_MAX;
+    uct_torus_pace_sent(&peer->iface->pace);
     torus_service_expect(&peer->iface->client);
 }
 

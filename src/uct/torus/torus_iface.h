@@ -16,6 +16,7 @@
 
 #include "torus_gauge.h"
 #include "torus_md.h"
+#include "torus_pace.h"
 #include "torus_record.h"
 
 #include <base/service.h>
@@ -147,7 +148,9 @@ typedef struct {
 typedef struct {
     uint64_t start;   /* When one last left, or first was held; 0 if none */
     uint32_t longest; /* The most to one peer, not counting posts */
-    uint16_t patient; /* Bursts in a row that progress followed at once */
+    uint16_t debt; /* Bursts still to be sent at once, for those that were late
+                    */
+    uint8_t long_run; /* Long bursts in a row */
     uint8_t held_post;
     uint8_t prompt_posts; /* The application computes after them */
 } uct_torus_burst_t;
@@ -199,9 +202,7 @@ struct uct_torus_iface {
             torus_proto_t proto;
             uct_torus_burst_t burst;
             uint64_t linger;
-            uint64_t last_traffic;
-            uint64_t last_poll;
-            unsigned skipped_polls; /* UINT_MAX after a send */
+            uct_torus_pace_t pace;
             uct_torus_gauge_t gauge;
         };
     };

@@ -32,7 +32,7 @@ void uct_torus_fabric_commit(uct_torus_peer_t *peer, torus_tag_t tag)
 
     memcpy(torus_outbox_reserve(outbox, sizeof(tag)), &tag, sizeof(tag));
     torus_outbox_commit(outbox, sizeof(tag) + torus_tag_length(tag));
-    uct_torus_burst_add(peer, torus_tag_kind(tag));
+    uct_torus_burst_add(peer, tag);
 }
 
 static size_t uct_torus_stream_lend(uct_torus_peer_t *peer, unsigned kind,
@@ -52,7 +52,7 @@ static size_t uct_torus_stream_lend(uct_torus_peer_t *peer, unsigned kind,
 
     ++peer->iface->counters.tx_messages;
     peer->iface->counters.tx_bytes += length;
-    uct_torus_burst_add(peer, kind);
+    uct_torus_burst_add(peer, tag);
     return length;
 }
 
