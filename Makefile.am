@@ -29,6 +29,7 @@ EXTRA_DIST = \
 	autogen.sh \
 	bench/cables \
 	bench/lib \
+	bench/lossless \
 	bench/perftest \
 	bench/programs \
 	bench/speed \

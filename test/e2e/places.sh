@@ -3,6 +3,7 @@
 #
 #     local      one node
 #     emulator   an emulated 2x2 torus
+#     lossless   the same, with a reliable NIC and 256-byte packets
 #     lab        2x2 namespaces and their cables
 #     sm, tcp    UCX's own transports and no torus, to compare with
 #
@@ -39,7 +40,7 @@ open_mpi_major() {
 at() {
     place=$1
     case $place in
-    local | emulator) ;;
+    local | emulator | lossless) ;;
     lab) make_lab "$PLACE_SHAPE" ;;
     sm) export UCX_TLS=sm,self ;;
     tcp) export UCX_TLS=tcp UCX_NET_DEVICES=lo ;;
@@ -56,7 +57,8 @@ launch() {
         env -u UCX_TORUS_REPORT OMPI_MCA_pml=ucx OMPI_MCA_osc="${OMPI_MCA_osc:-ucx,sm}" \
             OMPI_MCA_opal_common_ucx_tls=any OMPI_MCA_opal_common_ucx_devices=any "$@"
         ;;
-    emulator) emulate=(--emulate "$PLACE_SHAPE" ${emulated_loss:+--loss "$emulated_loss"}) ;&
+    lossless) emulate=(--lossless) ;&
+    emulator) emulate+=(--emulate "$PLACE_SHAPE" ${emulated_loss:+--loss "$emulated_loss"}) ;&
     *) torusctl run "${emulate[@]}" -- "$@" ;;
     esac 2>&1 | tee output
 }
@@ -74,7 +76,7 @@ launch_ranks() {
 expect_carried() {
     case $place in
     local) expect_report local tx_bytes+direct_bytes -ge "$1" ;;
-    emulator)
+    emulator | lossless)
         expect_report fabric tx_bytes -ge "$1"
         expect_match ' [1-9][0-9]* of [0-9]+ links used' output
         ;;
