@@ -159,8 +159,8 @@ typedef struct {
      * stays unreadable: now, some later time, or TORUS_NIC_NEVER. */
     uint64_t (*arm)(torus_nic_t *nic, uint64_t now);
 
-    /* Optional, for a NIC with more descriptors than attr.fd. Closes them all
-     * in the child of a fork, and frees nothing. */
+    /* Optional if the NIC's only descriptor is that of TORUS_NIC_WAKEUP.
+     * Closes them all in the child of a fork, and frees nothing. */
     void (*disown)(torus_nic_t *nic);
 } torus_nic_ops_t;
 

@@ -59,7 +59,8 @@ io_demo_pair() {
     # UCP refuses a connection unless some transport has the socket's device.
     export UCX_TLS=torus,tcp
     case $place in
-    emulator) emulate=(--emulate "$PLACE_SHAPE" --name "io$BASHPID") ;;
+    lossless) emulate=(--lossless) ;&
+    emulator) emulate+=(--emulate "$PLACE_SHAPE" --name "io$BASHPID") ;;
     lab) far=(torus-lab run n3) near=(torus-lab run n0) host=$(address 3) ;;
     esac
 

@@ -121,6 +121,7 @@ blocking   'send' blocks
 dropping   lost in a flood, despite TORUS_NIC_RELIABLE
 greedy     'poll' returned [2-8] events, and max was 1
 overtaking overtaken, despite TORUS_NIC_ORDERED
+clinging   the child of a fork keeps descriptors
 restless   never let an idle process sleep
 sleepy     did not wake a sleeper
 silent     the vacant slot was not refused

@@ -7,6 +7,8 @@
 
 #include "tester.h"
 
+#include <nic/adapter.h>
+
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
@@ -14,6 +16,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define TORUSCTL_TRIAL_SLOTS 8
@@ -87,7 +90,7 @@ static bool torusctl_trial_paths(torusctl_tester_t *tester)
                                nodes, tester->path_count);
 }
 
-static unsigned torusctl_count_descriptors(void)
+unsigned torusctl_count_descriptors(void)
 {
     DIR *folder    = opendir("/proc/self/fd");
     unsigned count = 0;
@@ -147,7 +150,8 @@ static bool torusctl_trial_packets(torusctl_tester_t *tester)
 
     for (size = sizeof(torusctl_packet_t); size < safe;
          size += 1 + (size / 40)) {
-        volley = torusctl_tester_volley(tester, size, 1);
+        volley       = torusctl_tester_volley(tester, size, 1);
+        volley.flags = TORUSCTL_PACKET_LEADS;
         if (!torusctl_tester_trip(tester, &volley)) {
             return false;
         }
@@ -321,6 +325,32 @@ static bool torusctl_trial_threads(torusctl_tester_t *tester)
            torusctl_trial_pass(tester, "threads: another one can take over");
 }
 
+/* A child that kept a descriptor would make a dead parent seem alive. */
+static bool torusctl_trial_fork(torusctl_tester_t *tester)
+{
+    int status = 0;
+    pid_t child;
+
+    torusctl_tester_calling(tester, "disown");
+    child = fork();
+    if (child == 0) {
+        torus_adapter_disown(tester->nic);
+        _exit(torusctl_count_descriptors() > tester->other_descriptors);
+    }
+
+    if ((child < 0) || (waitpid(child, &status, 0) < 0)) {
+        return torusctl_tester_fail(tester, "cannot fork: %m");
+    } else if (status != 0) {
+        return torusctl_tester_fail(
+                tester,
+                "the child of a fork keeps descriptors, which 'disown' must close");
+    }
+
+    return torusctl_trial_burst(tester, TORUS_NIC_MIN_PACKET, 1) &&
+           torusctl_trial_pass(
+                   tester, "fork: the child lets go, and the parent goes on");
+}
+
 /* Sleeps as the transport does, and returns whether that lasted all the time.
  */
 static bool torusctl_wake_sleep(torusctl_tester_t *tester, uint64_t time)
@@ -391,12 +421,8 @@ static bool torusctl_trial_wakeups(torusctl_tester_t *tester)
 }
 
 const torusctl_trial_t torusctl_conformance_trials[] = {
-        torusctl_trial_paths,
-        torusctl_trial_slots,
-        torusctl_trial_packets,
-        torusctl_trial_long_packets,
-        torusctl_trial_bursts,
-        torusctl_trial_floods,
-        torusctl_trial_threads,
-        torusctl_trial_wakeups,
-        NULL};
+        torusctl_trial_paths,   torusctl_trial_slots,
+        torusctl_trial_packets, torusctl_trial_long_packets,
+        torusctl_trial_bursts,  torusctl_trial_floods,
+        torusctl_trial_threads, torusctl_trial_wakeups,
+        torusctl_trial_fork,    NULL};

@@ -33,10 +33,15 @@ static bool torusctl_driver_open(torusctl_tester_t *tester, const char *setting)
     const torusctl_mirror_t *mirror = &tester->mirror;
     torus_driver_t *driver          = &tester->driver;
 
-    torusctl_tester_calling(tester, "attach' or 'open");
-    if ((torus_driver_attach(driver, setting, error) != 0) ||
-        (torus_driver_open(driver, torus_driver_node(driver, 0), 0,
-                           &tester->nic, error) != 0)) {
+    torusctl_tester_calling(tester, "attach");
+    if (torus_driver_attach(driver, setting, error) != 0) {
+        return torusctl_tester_fail(tester, "%s", error);
+    }
+
+    tester->other_descriptors = torusctl_count_descriptors();
+    torusctl_tester_calling(tester, "open");
+    if (torus_driver_open(driver, torus_driver_node(driver, 0), 0, &tester->nic,
+                          error) != 0) {
         return torusctl_tester_fail(tester, "%s", error);
     } else if (mirror->error[0] != '\0') {
         return torusctl_tester_fail(tester, "in a second process, %s",
@@ -103,11 +108,12 @@ static int torusctl_driver_test(const char *setting, const char *peer,
         torusctl_driver_try(&tester, "refusals", torusctl_refusal_trials);
     }
 
-    torusctl_tester_calling(&tester, "close' or 'detach");
+    torusctl_tester_calling(&tester, "close");
     if (tester.nic != NULL) {
         tester.nic->ops->close(tester.nic);
     }
 
+    torusctl_tester_calling(&tester, "detach");
     torus_driver_detach(&tester.driver);
     return torusctl_tester_finish(&tester);
 }

@@ -47,6 +47,7 @@ static void torusctl_mirror_return(torus_nic_t *nic, struct iovec packets,
         usleep(TORUSCTL_MIRROR_DELAY);
     }
 
+    burst.leads = !!(first->flags & TORUSCTL_PACKET_LEADS);
     burst.plane = paths[first->path % count].plane;
     while (nic->ops->send(nic, &burst, torus_clock_now()) == -EAGAIN) {
         sched_yield();

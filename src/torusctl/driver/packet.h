@@ -18,7 +18,8 @@
 enum {
     TORUSCTL_PACKET_BLANK   = 1 << 0, /* For timing: any bytes follow */
     TORUSCTL_PACKET_SLOW    = 1 << 1, /* The mirror lets its sender doze off */
-    TORUSCTL_PACKET_DAMAGED = 1 << 2  /* It was, when the mirror got it */
+    TORUSCTL_PACKET_LEADS   = 1 << 2, /* Has that hint, both ways */
+    TORUSCTL_PACKET_DAMAGED = 1 << 3  /* It was, when the mirror got it */
 };
 
 

@@ -180,6 +180,7 @@ int torusctl_tester_send(torusctl_tester_t *tester,
 
     torusctl_tester_calling(tester, "send");
     nic->ops->paths(nic, burst.dest.node, paths);
+    burst.leads          = !!(volley->flags & TORUSCTL_PACKET_LEADS);
     burst.plane          = paths[volley->path].plane;
     tester->last_traffic = torus_clock_now();
     error                = nic->ops->send(nic, &burst, tester->last_traffic);

@@ -46,6 +46,7 @@ typedef struct {
     unsigned path_count; /* To the mirror */
     size_t best_packet;  /* The longest that passed on the shortest path */
     uint64_t timeout;
+    unsigned other_descriptors; /* Open before the NIC was */
 
     torusctl_findings_t findings;
     json_t *figures;
@@ -75,6 +76,8 @@ extern const torusctl_trial_t torusctl_conformance_trials[];
 extern const torusctl_trial_t torusctl_timing_trials[];
 extern const torusctl_trial_t torusctl_refusal_trials[];
 
+
+unsigned torusctl_count_descriptors(void);
 
 void torusctl_tester_init(torusctl_tester_t *tester, uint64_t timeout,
                           bool json);

@@ -26,7 +26,8 @@ static double torusctl_timing_measure(torusctl_tester_t *tester,
     uint64_t start   = torus_clock_now(), now;
     uint64_t before = tester->blanks_returned, sent = before, returned;
 
-    volley.flags = TORUSCTL_PACKET_BLANK;
+    volley.flags = TORUSCTL_PACKET_BLANK |
+                   ((window == 1) ? TORUSCTL_PACKET_LEADS : 0);
     do {
         while (((sent + packets) <= (tester->blanks_returned + window)) &&
                (torusctl_tester_send(tester, &volley) == 0)) {

@@ -114,6 +114,13 @@ static void broken_close(torus_nic_t *nic)
     }
 }
 
+static void broken_disown(torus_nic_t *nic)
+{
+    if (!flaw_is("clinging")) {
+        close(nic->attr.fd);
+    }
+}
+
 static int broken_open(const torus_nic_fabric_t *fabric, unsigned node,
                        torus_nic_t **nic_p)
 {
@@ -157,9 +164,10 @@ static void __attribute__((constructor)) broken_init(void)
             .attach  = flaw_is("no-attach") ? NULL : broken_attach,
             .open    = flaw_is("no-open") ? NULL : broken_open};
     broken_ops = (torus_nic_ops_t){
-            .close = flaw_is("no-close") ? NULL : broken_close,
-            .paths = flaw_is("twin-paths") ? broken_paths : NULL,
-            .send  = flaw_is("no-send") ? NULL : broken_send,
-            .poll  = flaw_is("no-poll") ? NULL : broken_poll,
-            .arm   = (flaw_is("no-arm") || flaw_is("plain")) ? NULL : unix_arm};
+            .close  = flaw_is("no-close") ? NULL : broken_close,
+            .paths  = flaw_is("twin-paths") ? broken_paths : NULL,
+            .send   = flaw_is("no-send") ? NULL : broken_send,
+            .poll   = flaw_is("no-poll") ? NULL : broken_poll,
+            .arm    = (flaw_is("no-arm") || flaw_is("plain")) ? NULL : unix_arm,
+            .disown = broken_disown};
 }
