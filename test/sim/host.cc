@@ -103,6 +103,7 @@ const torus_nic_ops_t host::nic_ops = {
            uint64_t now) {
             return of(nic).m_nic->ops->poll(of(nic).m_nic, events, max, now);
         },
+        nullptr,
         nullptr};
 
 const torus_proto_callbacks_t host::callbacks = {
