@@ -253,6 +253,14 @@ largest_torus() {
     expect_unchanged n0
 }
 
+# The kernel lists a path whose MTU it has learnt among the routes.
+learnt_mtu_is_no_collision() {
+    make_lab 3 --wrap no
+    torus-lab set n1 xp --mtu 1500
+    eventually on n0 sh -c 'ping -c 1 -W 0.3 -M do -s 8000 n2; ip route show cache | grep mtu'
+    up n0
+}
+
 # watch_steers CUT_OPTION...: n0 cannot see this cut itself.
 watch_steers() {
     make_lab 6 --watch
@@ -315,6 +323,7 @@ test_case "down restores the node" 30 down_restores
 test_case "up is all or nothing" 30 all_or_nothing
 test_case "another file replaces the fabric" 30 another_file_replaces
 test_case "collisions are refused" 30 collisions_are_refused
+test_case "a learnt MTU is no collision" 30 learnt_mtu_is_no_collision
 test_case "wrong files are refused" 30 wrong_files_are_refused
 for mode in 0 1 2; do
     test_case "port down, rp_filter $mode" 30 dead_port "$mode" n1 xp

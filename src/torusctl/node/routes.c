@@ -303,10 +303,13 @@ static int torusctl_routes_find_collision(const struct nlmsghdr *message,
 {
     torusctl_collision_t *search     = arg;
     const torus_membership_t *wanted = search->wanted;
+    const struct rtmsg *header       = mnl_nlmsg_get_payload(message);
     torusctl_route_t route;
     unsigned shorter;
 
+    /* A clone is what the kernel has learnt of a path, such as its MTU */
     if (torusctl_route_parse(message, &route) ||
+        (header->rtm_flags & RTM_F_CLONED) ||
         (route.length < TORUSCTL_ROUTE_MIN_COLLIDING_LENGTH) ||
         torusctl_route_is_implied(&route, search->present)) {
         return MNL_CB_OK;
