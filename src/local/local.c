@@ -37,6 +37,19 @@ void torus_local_cleanup(torus_local_t *local)
     torus_post_close(&local->post);
 }
 
+/* Our name is alive, so its sender would wait for ever for the ring to be read.
+ * The answer bears the token that it used, and so does not give ours away. */
+static void torus_local_return_letter(const torus_letter_t *letter)
+{
+    torus_letter_t answer = {.token        = letter->source_token,
+                             .source_token = letter->token,
+                             .type         = TORUS_LETTER_REJECT};
+
+    if (letter->type == TORUS_LETTER_RING) {
+        torus_post_send(letter->source_name, &answer, -1);
+    }
+}
+
 static bool torus_local_read_letter(void *arg, const torus_letter_t *letter,
                                     int fd)
 {
@@ -45,6 +58,7 @@ static bool torus_local_read_letter(void *arg, const torus_letter_t *letter,
     int error;
 
     if (letter->token != local->token) {
+        torus_local_return_letter(letter);
         return true;
     }
 

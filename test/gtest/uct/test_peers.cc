@@ -200,6 +200,19 @@ TEST_P(peers, check_finds_a_dead_stranger)
     EXPECT_TRUE(fails(self));
 }
 
+TEST_P(peers, wrong_token_fails_the_sender)
+{
+    node self(GetParam());
+    const node other(GetParam());
+    address spoiled = other.addr;
+
+    spoiled.iface[0] ^= 1;
+    ASSERT_OK(self.send(self.connect(spoiled), 1));
+    EXPECT_TRUE(fails(self));
+    for_a_while([&] { other.progress(); }, 10);
+    EXPECT_TRUE(other.received.empty());
+}
+
 TEST_P(peers, stopped_peer_is_not_dead)
 {
     const process peer(GetParam(), sleep_for_ever);
