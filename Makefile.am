@@ -11,6 +11,7 @@ SUBDIRS = \
 	src/torusctl \
 	src/lab \
 	share \
+	test/fuzz \
 	test/sim \
 	bench/simulate \
 	test/gtest

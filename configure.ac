@@ -57,6 +57,7 @@ AC_CONFIG_FILES([
     src/torusctl/Makefile
     src/lab/Makefile
     share/Makefile
+    test/fuzz/Makefile
     test/sim/Makefile
     test/gtest/Makefile
     bench/simulate/Makefile
