@@ -8,6 +8,9 @@ readonly VERSION=1.18.1
 readonly HELPERS=$TORUS_SOURCE/test/suites
 readonly FOLDER=$TORUS_BUILD/suites/ucx
 
+# At once. UCP's tests mostly sleep, and some of UCT's take gigabytes.
+declare -rA JOBS=([uct]=1 [ucp]=4)
+
 # Each of these takes seconds or minutes, or depends on the machine being idle.
 long=':*_perf.*:*_loopback.*:*_rma_test.*_zcopy/*:*.am_sync/*:*_fairness/*'
 long+=':*_failure_multiple.*:*_cancel_test.*:*test_uct_event.*'
@@ -72,7 +75,7 @@ not_excluded() {
 
 # run_suite PROGRAM PLACE FILTER
 run_suite() {
-    local program=$FOLDER/bin/$1 place=$2 results=$FOLDER/$1-$2.results
+    local program=$FOLDER/bin/$1 place=$2 results=$FOLDER/$1-$2.results part jobs=()
 
     [[ -n ${TORUS_TEST_RESUME:-} ]] || rm -f "$results"
     unshare -rn true || skip "needs a network namespace"
@@ -84,7 +87,15 @@ run_suite() {
             /^  / && !/DISABLED_/ && !(place == "fabric" && /torus\/local/) {
                 print suite $1 }' |
         not_excluded ucx "ucx/$place" "ucx/$(ucx_kind)" >list
-    isolated "$place" "$HELPERS/ucx_gtest" "$program" list "$results" 2>links
+
+    split -n "r/${JOBS[$1]}" list part.
+    for part in part.*; do
+        isolated "$place" "$HELPERS/ucx_gtest" "$program" "$part" "$results" 2>>links &
+        jobs+=($!)
+    done
+    for part in "${jobs[@]}"; do
+        wait "$part"
+    done
     cut -d ' ' -f 1 "$results" | sort | uniq -c | xargs
     expect_match '^passed ' "$results"
 }
