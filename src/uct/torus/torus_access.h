@@ -16,6 +16,10 @@
 #include "torus_rkey.h"
 #include "torus_send.h"
 
+#define UCT_TORUS_TRACE_ACCESS(_kind, _remote_addr, _length) \
+    ucs_trace_data("TX: %s of %zu bytes at 0x%lx", #_kind, (size_t)(_length), \
+                   (unsigned long)(_remote_addr))
+
 
 /* Logs why an access is refused. */
 void uct_torus_access_refuse(uct_rkey_t tl_rkey, uint64_t remote_addr,

@@ -58,6 +58,7 @@ uct_torus_ep_amo(uct_ep_h tl_ep, unsigned opcode, size_t size, uint64_t value,
                                  .size    = size};
     ucs_status_t status;
 
+    UCT_TORUS_TRACE_ACCESS(ATOMIC, remote_addr, size);
     status = uct_torus_access_check(rkey, remote_addr, size,
                                     UCT_MD_MEM_ACCESS_REMOTE_ATOMIC);
     if (ucs_unlikely(status != UCS_OK)) {

@@ -9,6 +9,7 @@
 
 
 #define UCT_TORUS_CHECK_ACCESS(_rkey, _remote_addr, _length, _right) \
+    UCT_TORUS_TRACE_ACCESS(_right, _remote_addr, _length); \
     if (ucs_unlikely( \
                 uct_torus_access_check(_rkey, _remote_addr, _length, \
                                        UCT_MD_MEM_ACCESS_REMOTE_##_right) != \
@@ -85,6 +86,7 @@ static ssize_t uct_torus_put_pack_mapped(uct_torus_iface_t *iface,
                                  remote_addr, iface->seg_size,
                                  UCT_MD_MEM_ACCESS_REMOTE_PUT)) {
         length = pack(mapped, arg);
+        UCT_TORUS_TRACE_ACCESS(PUT, remote_addr, length);
     } else {
         length = pack(buffer, arg);
         UCT_TORUS_CHECK_ACCESS(rkey, remote_addr, length, PUT);
