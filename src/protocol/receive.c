@@ -8,6 +8,10 @@
 /* Strangers cannot make us send more than a trickle. */
 #define TORUS_STRANGER_INTERVAL (10 * TORUS_MSEC)
 
+/* The assured windows of a thousand peers. Beyond this much stored for all of
+ * them, what cannot be delivered at once is dropped, and comes again. */
+#define TORUS_INBOX_MAX_BLOCKS (256 * UCS_MBYTE / TORUS_BLOCK_SIZE)
+
 
 void torus_conn_ack_by(torus_conn_t *conn, uint64_t due)
 {
@@ -77,6 +81,10 @@ bool torus_conn_store(torus_conn_t *conn, uint64_t offset, const void *data,
 {
     torus_proto_t *proto = conn->proto;
     bool stored;
+
+    if ((proto->inbox_blocks >= TORUS_INBOX_MAX_BLOCKS) && !proto->lossless) {
+        return false;
+    }
 
     if (conn->rx.inbox == NULL) {
         conn->rx.inbox = torus_inbox_create(&proto->blocks);
@@ -288,19 +296,16 @@ static bool torus_proto_handle_packet(torus_proto_t *proto,
 
     conn = proto->callbacks->lookup(proto, header->source,
                                     closed ? NULL : &addr);
-    if (ucs_unlikely(conn == NULL)) {
-        /* With no memory for it, and no second copy to come */
-        if (proto->lossless && (header->type == TORUS_PACKET_DATA)) {
+    if (ucs_unlikely((conn == NULL) || torus_conn_is_over(conn))) {
+        /* Lack of memory may pass, unless no second copy is to come */
+        if (((conn != NULL) && torus_packet_insists(header)) ||
+            (proto->lossless && (header->type == TORUS_PACKET_DATA))) {
             torus_packet_send_closed(proto, header, now);
         }
-        return false;
+        return conn != NULL;
     }
 
-    if (ucs_unlikely(torus_conn_is_over(conn))) {
-        if (torus_packet_insists(header)) {
-            torus_packet_send_closed(proto, header, now);
-        }
-    } else if (ucs_unlikely(closed)) {
+    if (ucs_unlikely(closed)) {
         torus_conn_end(conn, TORUS_END_REJECTED);
     } else if (ucs_unlikely(header->consumed > conn->tx.next)) {
         return false;

@@ -23,6 +23,11 @@
  * cost nothing, UCP would send messages of any length eagerly. */
 #define UCT_TORUS_FABRIC_COPY_SHARE 0.9
 
+/* Packets may open connections up to so many, and so many more for each node.
+ * That is beyond any job, and keeps a broken peer from taking all memory. */
+#define UCT_TORUS_FABRIC_GUESTS          65536
+#define UCT_TORUS_FABRIC_GUESTS_PER_NODE 256
+
 
 static torus_nic_addr_t uct_torus_nic_addr(uint64_t place)
 {
@@ -34,16 +39,28 @@ static uint64_t uct_torus_nic_place(torus_nic_addr_t addr)
     return ((uint64_t)addr.node << 16) | addr.slot;
 }
 
+static int uct_torus_fabric_is_full(const uct_torus_iface_t *iface)
+{
+    size_t nodes = torus_shape_nodes(&iface->md->node.driver.shape);
+
+    return kh_size(&iface->peers) >=
+           (UCT_TORUS_FABRIC_GUESTS +
+            (nodes * UCT_TORUS_FABRIC_GUESTS_PER_NODE));
+}
+
 static torus_conn_t *uct_torus_conn_lookup(torus_proto_t *proto, uint64_t token,
                                            const torus_nic_addr_t *addr)
 {
-    uct_torus_iface_t *iface = ucs_container_of(proto, uct_torus_iface_t,
-                                                proto);
-    uct_torus_peer_t *peer   = NULL;
+    uct_torus_iface_t *iface        = ucs_container_of(proto, uct_torus_iface_t,
+                                                       proto);
+    uct_torus_peer_t *peer          = uct_torus_peer_find(iface, token);
+    static torus_conn_t turned_away = {.end = TORUS_END_REJECTED};
 
-    if (addr == NULL) {
-        peer = uct_torus_peer_find(iface, token);
-    } else {
+    if (ucs_unlikely(peer == NULL) && (addr != NULL)) {
+        if (uct_torus_fabric_is_full(iface)) {
+            return &turned_away;
+        }
+
         uct_torus_peer_get(iface, token, uct_torus_nic_place(*addr), &peer);
     }
 

@@ -163,6 +163,33 @@ TEST_F(protocol_stream, flood_at_a_blocked_receiver_is_bounded)
     finish();
 }
 
+TEST_F(protocol_stream, bytes_after_gaps_are_bounded_for_all_peers)
+{
+    struct {
+        torus_wire_header_t header;
+        char payload;
+    } __attribute__((packed)) packet = {};
+    host &broken                     = w.add(13);
+
+    packet.header.token       = b.token;
+    packet.header.source_node = broken.addr.node;
+    packet.header.source_slot = broken.addr.slot;
+    packet.header.version     = TORUS_WIRE_VERSION;
+    packet.header.length      = sizeof(packet.payload);
+    broken.stop_for(w.timeout);
+
+    /* Each byte takes a block of its own */
+    for (unsigned i = 0; i < (512 * mib / TORUS_BLOCK_SIZE); ++i) {
+        packet.header.source = 1000 + (i / 4);
+        packet.header.offset = 1 + ((i % 4) * TORUS_BLOCK_SIZE);
+        broken.inject(b.addr, &packet, sizeof(packet));
+        w.run_for(2 * usec);
+    }
+
+    EXPECT_EQ(256 * mib / TORUS_BLOCK_SIZE, b.peak_inbox_blocks);
+    transfer(mib);
+}
+
 TEST_F(protocol_stream, loan_lasts_until_delivery)
 {
     b.pause(true);

@@ -74,23 +74,6 @@ uct_component_h component()
     return loaded;
 }
 
-const char *emulator_path(bool lossless)
-{
-    static torus_emu_t *made[2]     = {};
-    torus_emu_t *&emu               = made[lossless];
-    torus_emu_params_t params       = {};
-    char error[TORUS_EMU_ERROR_MAX] = "";
-
-    params.hardware = {lossless, lossless, lossless};
-    if ((emu == nullptr) &&
-        ((torus_shape_parse("2x2x2", &params.shape) != nullptr) ||
-         (torus_emu_create(&params, &emu, error) != 0))) {
-        throw std::runtime_error(error);
-    }
-
-    return torus_emu_path(emu);
-}
-
 /* Later versions of UCX want the prefix. */
 void configure(void *config, const std::string &name, const std::string &value)
 {
@@ -137,6 +120,23 @@ ucs_status_t on_error(void *arg, uct_ep_h, ucs_status_t status)
 
 } // namespace
 
+
+const char *emulator_path(bool lossless)
+{
+    static torus_emu_t *made[2]     = {};
+    torus_emu_t *&emu               = made[lossless];
+    torus_emu_params_t params       = {};
+    char error[TORUS_EMU_ERROR_MAX] = "";
+
+    params.hardware = {lossless, lossless, lossless};
+    if ((emu == nullptr) &&
+        ((torus_shape_parse("2x2x2", &params.shape) != nullptr) ||
+         (torus_emu_create(&params, &emu, error) != 0))) {
+        throw std::runtime_error(error);
+    }
+
+    return torus_emu_path(emu);
+}
 
 bytes pattern(size_t length, unsigned seed)
 {

@@ -26,6 +26,9 @@ constexpr uint8_t AM_ID = 3;
 using bytes = std::vector<uint8_t>;
 
 
+/* Of the 2x2x2 torus that the fabric's nodes are on. */
+const char *emulator_path(bool lossless);
+
 /* Bytes that differ between seeds and between places. */
 bytes pattern(size_t length, unsigned seed);
 

@@ -7,6 +7,10 @@
 
 #include "fixture.h"
 
+#include <base/clock.h>
+#include <nic/emu/emu.h>
+#include <protocol/wire.h>
+
 #include <filesystem>
 #include <fstream>
 #include <list>
@@ -113,6 +117,53 @@ TEST_P(resources, closing_returns_descriptors_and_rings)
 }
 
 ON_BOTH_DEVICES(resources);
+
+using guests = uct_pair;
+
+/* A broken peer that has the token, and takes a new name for every packet. */
+TEST_P(guests, are_turned_away_beyond_a_limit)
+{
+    constexpr size_t LIMIT     = 65536 + (8 * 256);
+    torus_wire_header_t header = {};
+    iovec iov                  = {&header, sizeof(header)};
+    torus_nic_burst_t burst    = {};
+    torus_emu_t *emu;
+    torus_nic_t *nic;
+    uint64_t addr[2]; /* The token, and then the node above the slot */
+
+    ASSERT_OK(a->send(ep, 1));
+    ASSERT_TRUE(progress_until([&] { return b->received.size() == 1; }));
+    ASSERT_EQ(0, torus_emu_attach(emulator_path(false), &emu));
+    ASSERT_EQ(0, torus_emu_nic_open(emu, 0, &nic));
+
+    memcpy(addr, b->addr.iface, sizeof(addr));
+    burst.dest   = {uint16_t(addr[1] >> 16), uint16_t(addr[1])};
+    burst.iov    = &iov;
+    burst.iovcnt = 1;
+    burst.length = burst.packet_size = sizeof(header);
+    header.token                     = addr[0];
+    header.type                      = TORUS_PACKET_ACK;
+    header.version                   = TORUS_WIRE_VERSION;
+    header.source_slot               = nic->attr.addr.slot;
+    for (header.source = 1; header.source <= (LIMIT + 1000); ++header.source) {
+        nic->ops->send(nic, &burst, torus_clock_now());
+        for (int i = 0; (i < 256) && (b->progress() == 0); ++i) {
+        }
+    }
+
+    node late(GetParam());
+    ASSERT_OK(late.send(late.connect(b->addr), 2));
+    ASSERT_OK(a->send(ep, 3));
+    EXPECT_TRUE(progress_until([&] {
+        return late.progress(),
+               !late.errors.empty() && (b->received.size() > 1);
+    }));
+    EXPECT_EQ((std::vector<uint64_t>{1, 3}), b->received);
+    nic->ops->close(nic);
+    torus_emu_detach(emu);
+}
+
+INSTANTIATE_TEST_SUITE_P(, guests, testing::Values("fabric"));
 
 using quiet_peers = uct_fixture;
 
