@@ -59,6 +59,7 @@ check_PROGRAMS += test_local
 test_local_SOURCES = \
 	local/channel.c \
 	local/channel.h \
+	local/test_post.cc \
 	local/test_ring.cc
 test_local_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 test_local_LDFLAGS  = $(AM_LDFLAGS) $(UCX_LDFLAGS)
@@ -66,6 +67,20 @@ test_local_LDADD    = \
 	$(top_builddir)/src/local/liblocal.la \
 	$(top_builddir)/src/base/libbase.la \
 	-lucs $(GTEST_LIBS) -lgtest_main
+
+check_PROGRAMS += test_model
+test_model_SOURCES = \
+	model/atomics.h \
+	model/internal.h \
+	model/lock.c \
+	model/memory.cc \
+	model/model.h \
+	model/rings.c \
+	model/search.cc \
+	model/test_model.cc
+test_model_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+test_model_LDFLAGS  = $(AM_LDFLAGS) $(UCX_LDFLAGS)
+test_model_LDADD    = -lucs $(GTEST_LIBS) -lgtest_main
 
 check_PROGRAMS += test_uct
 test_uct_SOURCES = \
