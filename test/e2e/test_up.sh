@@ -236,7 +236,9 @@ stale_record_is_ignored() {
     expect_failure 'no torus is up' on n1 torusctl status
 }
 
+# largest_torus [MILLISECONDS]: the most that up may take.
 largest_torus() {
+    local start took
     make_lab 2x2x2 --no-up
     awk 'BEGIN {
         print "[fabric]\ndims = 32x32x32\nports = xp,xm,yp,ym,zp,zm"
@@ -244,7 +246,11 @@ largest_torus() {
             printf "[node n%d]\nat = %d,%d,%d\n", n, n % 32, n / 32 % 32, n / 1024
     }' >large.ini
     snapshot n0 >before
+    start=${EPOCHREALTIME/./}
     up n0 large.ini
+    took=$(((${EPOCHREALTIME/./} - start) / 1000))
+    echo "up took $took ms"
+    ((took <= ${1:-took})) || fail "that is over $1 ms"
     on n0 torusctl status --hosts >hosts
     expect_match $'^10.208.128.0\tn32767$' hosts
     on n0 ip route get 10.213.128.0 >output # The same node in plane 4
@@ -335,6 +341,7 @@ test_case "not a router, with ip_forward on" 30 not_a_router 1
 test_case "status needs no root" 30 status_needs_no_root
 test_case "a stale record is ignored" 30 stale_record_is_ignored
 test_case "32x32x32" 60 largest_torus
+long_case "32x32x32 within 5 s" 60 largest_torus 5000
 test_case "watch steers round a port that is down" 60 watch_steers
 test_case "watch steers round a silent cable" 60 watch_steers --silent
 test_case "watch steers round a node" 60 watch_steers_round_a_node

@@ -63,6 +63,40 @@ TEST_F(protocol_peer, killed_sender_is_reported_to_a_quiet_receiver)
     EXPECT_EQ(TORUS_END_DIED, wait_for_end(b.to(a), sec));
 }
 
+/* The keepalive takes 32 in turn, so the time grows with their number. */
+TEST_F(protocol_peer, death_among_quiet_peers_is_found_in_turn)
+{
+    for (const unsigned batches : {1, 8}) {
+        host &hub = w.add(1);
+        std::vector<host *> others;
+
+        for (unsigned i = 0; i < (32 * batches); ++i) {
+            others.push_back(&w.add(i % 27));
+            hub.send(*others.back(), 8);
+        }
+
+        finish();
+        for (unsigned i = 0; i < 16; ++i) {
+            host &victim = *others[(i * others.size()) / 16];
+
+            w.run_for(w.below(sec));
+            victim.kill();
+            EXPECT_EQ(TORUS_END_DIED,
+                      wait_for_end(hub.to(victim),
+                                   (batches * 500 * msec) + (100 * msec)));
+        }
+    }
+}
+
+TEST_F(protocol_peer, busy_peer_is_never_given_up)
+{
+    b.pause(true);
+    a.send(b, 16 * mib);
+    EXPECT_EQ(TORUS_END_NONE, wait_for_end(a.to(b), 5 * w.timeout));
+    b.pause(false);
+    finish();
+}
+
 TEST_F(protocol_peer, stopped_peer_is_never_given_up)
 {
     b.stop_for(5 * w.timeout);

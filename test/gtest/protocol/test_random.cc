@@ -13,6 +13,7 @@
 #include <gtest/gtest.h>
 
 #include <cerrno>
+#include <malloc.h>
 #include <set>
 
 using namespace sim;
@@ -54,6 +55,10 @@ public:
         heal();
         w.run_until([this] { return unkept_promise() == nullptr; }, 30 * sec);
         w.require(unkept_promise() == nullptr, unkept_promise());
+        if (w.below(64) == 0) {
+            cut_off_for_good(random_host().addr.node);
+        }
+
         return w.now ^ w.total_traffic().bytes;
     }
 
@@ -246,6 +251,34 @@ private:
         }
     }
 
+    /* Of those that were in use, and lead into or out of the node. */
+    size_t connections_across(unsigned node) const
+    {
+        size_t count = 0;
+
+        for (const auto &h : w.hosts) {
+            for (const auto &[token, p] : h->peers) {
+                count += torus_list_is_linked(&p.conn.open) &&
+                         w.hosts[token - 1]->is_alive() &&
+                         ((h->addr.node == node) != (p.conn.addr.node == node));
+            }
+        }
+        return count;
+    }
+
+    void cut_off_for_good(unsigned node)
+    {
+        w.run_for(2 * sec); /* For stopped hosts to wake */
+
+        const size_t before = connections_across(node);
+        w.set_node_cables(node, (w.below(2) == 0) ? TORUS_EMU_CABLE_CUT
+                                                  : TORUS_EMU_CABLE_UNPLUGGED);
+        w.run_for(30 * sec);
+        w.require(connections_across(node) >= before, "30 s are survived");
+        w.run_for(w.timeout - (28 * sec));
+        w.require(connections_across(node) == 0, "a cut-off peer is given up");
+    }
+
     const char *unkept_promise(host &from, const peer &p, host &to)
     {
         auto far_end      = to.peers.find(from.token);
@@ -329,6 +362,10 @@ void play_seeds(bool lossless, uint64_t default_count)
 {
     uint64_t first = setting("TORUS_SIM_FIRST_SEED", 1);
     uint64_t end   = first + setting("TORUS_SIM_SEEDS", default_count);
+
+    /* Or a third of the time goes on page faults */
+    mallopt(M_TRIM_THRESHOLD, 1024 * mib);
+    mallopt(M_MMAP_THRESHOLD, 32 * mib);
 
     for (uint64_t seed = first; seed < end; ++seed) {
         long allocations = live_allocations();

@@ -173,6 +173,36 @@ TEST_P(peers, death_ends_what_is_under_way)
     EXPECT_EQ(std::vector{UCS_ERR_CONNECTION_RESET}, self.errors);
 }
 
+TEST_P(peers, death_ends_a_full_window_and_all_behind_it)
+{
+    process peer(GetParam(), sleep_for_ever);
+    node self(GetParam());
+    const remote_key key(peer.card.key);
+    uct_ep_h ep = meet(self, peer);
+    completion flushed;
+    request pending([ep] { return uct_ep_am_short(ep, AM_ID, 0, nullptr, 0); });
+    unsigned purged = 0;
+
+    peer.stop();
+    ASSERT_OK(uct_ep_put_short(ep, "", 1, peer.card.key.address, key));
+    const ucs_status_t started = uct_ep_flush(ep, 0, &flushed);
+    node::fill(ep);
+    ASSERT_OK(uct_ep_pending_add(ep, &pending, 0));
+
+    kill(peer.pid, SIGKILL);
+    EXPECT_EQ(UCS_ERR_CONNECTION_RESET, flushed.await(self, started));
+    ASSERT_TRUE(fails(self));
+    uct_ep_pending_purge(
+            ep,
+            [](uct_pending_req_t *, void *arg) {
+                ++*static_cast<unsigned *>(arg);
+            },
+            &purged);
+    EXPECT_EQ(1U, purged + (pending.done ? 1 : 0));
+    EXPECT_EQ(UCS_ERR_CONNECTION_RESET,
+              uct_ep_am_short(ep, AM_ID, 0, nullptr, 0));
+}
+
 TEST_P(peers, death_wakes_an_idle_sleeper)
 {
     process peer(GetParam(), sleep_for_ever);
@@ -316,5 +346,45 @@ TEST_P(peers, child_says_no_goodbye_for_its_parent)
 }
 
 ON_BOTH_DEVICES(peers);
+
+using other_user = peers;
+
+/* Even with the address, and the key of memory that our own user could map. */
+TEST_P(other_user, can_neither_attach_nor_send)
+{
+    constexpr uid_t NOBODY = 65534;
+
+    if (geteuid() != 0) {
+        GTEST_SKIP() << "needs root, to be another user";
+    }
+
+    process stranger(GetParam(), [](auto &self, process &parent) {
+        void *pointer;
+
+        parent.hear(&parent.card, sizeof(parent.card));
+        ASSERT_EQ(0, setuid(NOBODY));
+
+        remote_key key(parent.card.key);
+        const uint64_t word = parent.card.key.address;
+        uct_ep_h ep         = self->connect(parent.card.addr);
+
+        EXPECT_EQ(UCS_ERR_UNREACHABLE, key.pointer(word, &pointer));
+        self->retry([&] { return uct_ep_put_short(ep, "x", 1, word, key); });
+        self->send(ep, 1);
+        EXPECT_TRUE(fails(*self));
+        _exit(HasFailure() ? 1 : 0);
+    });
+    node self(GetParam());
+    const memory window(self, 4096, memory::ALLOCATED);
+
+    stranger.card = {self.addr, window.packed};
+    stranger.tell(&stranger.card, sizeof(stranger.card));
+    EXPECT_EQ(0, stranger.wait());
+    for_a_while([&] { self.progress(); });
+    EXPECT_TRUE(self.received.empty());
+    EXPECT_EQ(0U, window.word());
+}
+
+INSTANTIATE_TEST_SUITE_P(, other_user, testing::Values("local"));
 
 } // namespace
