@@ -7,6 +7,7 @@ EXTRA_DIST = \
 	fuzz.mk \
 	fuzz_addresses.c \
 	fuzz_fabric_file.c \
+	fuzz_frames.c \
 	fuzz_keys.c \
 	fuzz_packets.c \
 	fuzz_records.c \

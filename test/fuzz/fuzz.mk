@@ -28,6 +28,9 @@ FUZZERS := $(patsubst $(srcdir)/fuzz_%.c,bin/%,$(wildcard $(srcdir)/fuzz_*.c))
 fuzzers: $(FUZZERS)
 
 bin/addresses bin/keys bin/packets bin/records: $(FUZZ_RANK)
+bin/frames: objects/src/nic/udp/frames.o
+
+objects/src/nic/udp/frames.o: FUZZ_CPPFLAGS += -Dsyscall=fuzz_syscall
 
 $(FUZZERS): bin/%: objects/test/fuzz/fuzz_%.o $(FUZZ_TOPOLOGY)
 	mkdir -p $(@D)
