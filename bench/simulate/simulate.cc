@@ -12,9 +12,9 @@
 #include <topology/route.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <ctime>
 #include <numeric>
 
 using namespace sim;
@@ -197,24 +197,27 @@ std::vector<bench_case> all_cases()
             {"all-to-all", "3x3", "of bound", 0.8, true, all_to_all(4 * mib)},
             {"halo-8", "2x2x2", "of bound", 0.9, true, halo},
             {"halo-64", "4x4x4", "of bound", 0.9, true, halo},
+            {"halo-512", "8x8x8", "of bound", 0.9, false, halo},
+            {"halo-4096", "16x16x16", "of bound", 0.9, false, halo},
+            {"all-to-all-8", "2x2x2", "of bound", 0.8, true, all_to_all(mib)},
             {"all-to-all-64", "4x4x4", "of bound", 0.8, true,
              all_to_all(128 * kib)},
-            {"permutation-512", "8x8x8", "of bound", 0, true, permutation},
             {"all-to-all-512", "8x8x8", "of bound", 0.8, false,
              all_to_all(32 * kib)},
-            {"halo-4096", "16x16x16", "of bound", 0.9, false, halo},
+            {"permutation-8", "2x2x2", "of bound", 0, true, permutation},
+            {"permutation-64", "4x4x4", "of bound", 0, true, permutation},
+            {"permutation-512", "8x8x8", "of bound", 0, false, permutation},
             {"permutation-4096", "16x16x16", "of bound", 0, false,
              permutation}};
 }
 
+/* Of this process's CPU time, which other work does not stretch. */
 double seconds_of(const std::function<void()> &work)
 {
-    auto start = std::chrono::steady_clock::now();
+    clock_t start = clock();
 
     work();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() -
-                                         start)
-            .count();
+    return static_cast<double>(clock() - start) / CLOCKS_PER_SEC;
 }
 
 bool run(const bench_case &c)
@@ -242,13 +245,16 @@ bool run(const bench_case &c)
     return result >= c.target;
 }
 
-/* The real time that an idle progress takes, among peers that were in use. */
-void run_quiet_peers(const char *dims)
+/* The CPU time that an idle progress takes among peers that were in use, in the
+ * best of some rounds. Keeping watch on them costs the packets that it prints.
+ */
+double time_quiet_peers(const char *dims)
 {
-    constexpr unsigned calls = 1000000;
+    constexpr unsigned calls = 1000000, rounds = 5;
     world w(dims);
     unsigned nodes = add_hosts(w);
     host &hub      = *w.hosts[0];
+    double best    = 1;
 
     for (unsigned node = 1; node < nodes; ++node) {
         hub.send(*w.hosts[node], 8, write_mode::copy);
@@ -257,14 +263,34 @@ void run_quiet_peers(const char *dims)
     w.require(w.run_until_delivered(sec), "the traffic finishes");
     w.run_for(100 * msec);
 
-    double time = seconds_of([&] {
-        for (unsigned i = 0; i < calls; ++i) {
-            torus_proto_receive(&hub.proto, w.now);
-            torus_proto_transmit(&hub.proto, w.now);
-        }
-    });
-    printf("%4u quiet peers: %zu bytes each, %.1f ns a progress (real time)\n",
-           nodes - 1, sizeof(torus_conn_t), time * 1e9 / calls);
+    uint64_t before = hub.proto.counters.tx_packets;
+    for (unsigned round = 0; round < rounds; ++round) {
+        w.run_for(sec);
+        best = std::min(best, seconds_of([&] {
+                                  for (unsigned i = 0; i < calls; ++i) {
+                                      torus_proto_receive(&hub.proto, w.now);
+                                      torus_proto_transmit(&hub.proto, w.now);
+                                  }
+                              }) / calls);
+    }
+
+    printf("%4u quiet peers: %zu bytes each, %.1f ns of CPU a progress, "
+           "%.0f packets a second\n",
+           nodes - 1, sizeof(torus_conn_t), best * 1e9,
+           static_cast<double>(hub.proto.counters.tx_packets - before) /
+                   rounds);
+    return best;
+}
+
+bool run_quiet_peers()
+{
+    double few = time_quiet_peers("2x2x2");
+    bool met   = true;
+
+    for (const char *dims : {"4x4x4", "8x8x8", "16x16x16"}) {
+        met &= time_quiet_peers(dims) < (2 * few);
+    }
+    return met;
 }
 
 int run_all(const std::vector<std::string> &names)
@@ -273,7 +299,8 @@ int run_all(const std::vector<std::string> &names)
     bool met                      = true;
 
     for (const std::string &name : names) {
-        if (std::none_of(cases.begin(), cases.end(),
+        if ((name != "quiet") &&
+            std::none_of(cases.begin(), cases.end(),
                          [&](const bench_case &c) { return name == c.name; })) {
             fprintf(stderr, "simulate: there is no case '%s'. The cases:\n",
                     name.c_str());
@@ -281,6 +308,7 @@ int run_all(const std::vector<std::string> &names)
                 fprintf(stderr, "  %s%s\n", c.name,
                         c.by_default ? "" : " (only by name)");
             }
+            fprintf(stderr, "  quiet (only by name)\n");
             return 2;
         }
     }
@@ -295,10 +323,8 @@ int run_all(const std::vector<std::string> &names)
         }
     }
 
-    if (names.empty()) {
-        for (const char *dims : {"2x2x2", "8x8x8", "16x16x16"}) {
-            run_quiet_peers(dims);
-        }
+    if (std::count(names.begin(), names.end(), "quiet") > 0) {
+        met &= run_quiet_peers();
     }
 
     return met ? 0 : 1;
