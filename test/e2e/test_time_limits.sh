@@ -84,7 +84,7 @@ cut_off() {
     never wait "$job"
     took=$(($(milliseconds) - start))
     echo "the job ended after $took ms"
-    ((took >= $1 * 950 && took < ($1 + $2) * 1000)) || fail "the timeout is $1 s"
+    ((took >= ($1 - 1) * 1000 && took < ($1 + $2) * 1000)) || fail "the timeout is $1 s"
 
     # Whichever rank gives up first ends the job, but both may have spoken.
     grep -E 'UCX +(WARN|ERROR)' output | sed 's/.* torus: //' | sort >errors

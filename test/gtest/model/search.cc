@@ -28,7 +28,7 @@ struct coroutine {
     char stack[65536];
 };
 
-const model_scenario_t *scenario;
+const model_scenario_t *checked;
 model_result_t result;
 std::vector<choice> choices;
 size_t depth;
@@ -42,7 +42,7 @@ bool abandoned;
 
 void run_thread()
 {
-    scenario->threads[current]();
+    checked->threads[current]();
     coroutines[current].running = false;
 }
 
@@ -60,7 +60,7 @@ void launch(unsigned thread)
 {
     coroutine &made = coroutines[thread];
 
-    made.running = scenario->threads[thread] != nullptr;
+    made.running = checked->threads[thread] != nullptr;
     if (made.running) {
         getcontext(&made.context);
         made.context.uc_stack = {made.stack, 0, sizeof(made.stack)};
@@ -104,7 +104,7 @@ void run_once(const model_site_t *weakened)
     depth     = 0;
     abandoned = false;
     model::reset(weakened);
-    scenario->set_up();
+    checked->set_up();
     model::start();
     for (unsigned thread = 0; thread < MODEL_MAX_THREADS; ++thread) {
         launch(thread);
@@ -113,8 +113,8 @@ void run_once(const model_site_t *weakened)
     if (run_threads()) {
         ++result.endings;
         model::join();
-        if (scenario->finish != nullptr) {
-            scenario->finish();
+        if (checked->finish != nullptr) {
+            checked->finish();
         }
     }
 }
@@ -160,11 +160,11 @@ void model_require(bool condition, const char *promise)
     }
 }
 
-model_result_t model_check(const model_scenario_t *checked,
+model_result_t model_check(const model_scenario_t *scenario,
                            const model_site_t *weakened)
 {
-    scenario = checked;
-    result   = {};
+    checked = scenario;
+    result  = {};
     choices.clear();
     visited.clear();
     do {
