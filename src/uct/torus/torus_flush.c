@@ -68,14 +68,18 @@ ucs_status_t uct_torus_iface_fence(uct_iface_h tl_iface, unsigned flags)
     return UCS_OK;
 }
 
-static ucs_status_t uct_torus_ep_start_flush(uct_torus_ep_t *ep,
-                                             uct_completion_t *comp)
+static UCS_F_ALWAYS_INLINE int uct_torus_ep_is_settled(const uct_torus_ep_t *ep)
+{
+    return (ep->op_count == 0) && (ep->peer->request_count == 0) &&
+           !torus_list_is_linked(&ep->peer->dirty);
+}
+
+static UCS_F_NOINLINE ucs_status_t
+uct_torus_ep_start_flush(uct_torus_ep_t *ep, uct_completion_t *comp)
 {
     ucs_status_t status = uct_torus_ep_check_turn(ep);
 
-    if ((status != UCS_OK) ||
-        ((ep->op_count == 0) && (ep->peer->request_count == 0) &&
-         !torus_list_is_linked(&ep->peer->dirty))) {
+    if ((status != UCS_OK) || uct_torus_ep_is_settled(ep)) {
         return status;
     }
 
@@ -93,7 +97,7 @@ ucs_status_t uct_torus_ep_flush(uct_ep_h tl_ep, unsigned flags,
     uct_torus_iface_lock(iface);
     if (ucs_unlikely(flags & UCT_FLUSH_FLAG_CANCEL)) {
         uct_torus_ep_cancel(ep);
-    } else {
+    } else if ((ep->gate != 0) || !uct_torus_ep_is_settled(ep)) {
         status = uct_torus_ep_start_flush(ep, comp);
     }
     uct_torus_iface_unlock(iface);
