@@ -12,7 +12,9 @@ readonly TCP_NET=192.168.77
 readonly TCP_CONGESTION=${BENCH_TCP_CONGESTION:-reno}
 
 # osc/sm bypasses every transport, so it is nobody's peer.
-readonly OVER_UCX=(--mca pml ucx --mca osc ucx --mca opal_common_ucx_tls any
+# Unused BTLs would add to every start, and Open MPI 5's ofi a second to its end.
+readonly OVER_TORUS=(--mca osc ucx --mca btl self)
+readonly OVER_UCX=("${OVER_TORUS[@]}" --mca pml ucx --mca opal_common_ucx_tls any
     --mca opal_common_ucx_devices any)
 readonly OVER_BTL=(--mca pml ob1 --mca osc '^sm,ucx')
 
@@ -71,7 +73,7 @@ speed_contest() {
 on_node() {
     local mpirun=("${TIME_LIMIT[@]}" mpirun -np "$2")
     case $1 in
-    torus) torusctl run -- "${mpirun[@]}" --mca osc ucx "${@:3}" ;;
+    torus) torusctl run -- "${mpirun[@]}" "${OVER_TORUS[@]}" "${@:3}" ;;
     ucx-sm) UCX_TLS=sm,self "${mpirun[@]}" "${OVER_UCX[@]}" "${@:3}" ;;
     floor-osc) "${mpirun[@]}" --mca pml ob1 --mca osc sm --mca btl self,vader "${@:3}" ;;
     ompi-sm | floor-*) "${mpirun[@]}" "${OVER_BTL[@]}" --mca btl self,vader "${@:3}" ;;
@@ -94,7 +96,7 @@ on_cable() {
     local tcp=("${TIME_LIMIT[@]}" torus-lab --name "$tcp_lab" mpirun)
     # shellcheck disable=SC2016 # Each rank finds its own port
     case $1 in
-    torus) torusctl run -- "${TIME_LIMIT[@]}" torus-lab mpirun --mca osc ucx "${@:2}" ;;
+    torus) torusctl run -- "${TIME_LIMIT[@]}" torus-lab mpirun "${OVER_TORUS[@]}" "${@:2}" ;;
     ucx-tcp)
         "${tcp[@]}" "${OVER_UCX[@]}" -x UCX_TLS=tcp,self "${UCX_TCP[@]}" \
             sh -c 'UCX_NET_DEVICES=$(basename /sys/class/net/x?) exec "$@"' sh "${@:2}"
@@ -116,7 +118,8 @@ beside_cable() {
         [ "$UCX_TLS" != sm,tcp,self ] || UCX_TLS=tcp,self
         exec "$@"' sh "${UNPRIVILEGED[@]}" "${@:2}")
     case $1 in
-    torus) torusctl run -- "${TIME_LIMIT[@]}" torus-lab "${job[@]}" "${rank[@]}" ;;
+    torus) torusctl run -- "${TIME_LIMIT[@]}" torus-lab "${job[@]}" "${OVER_TORUS[@]}" \
+        "${rank[@]}" ;;
     ucx-sm) "${tcp[@]}" "${job[@]}" "${OVER_UCX[@]}" -x UCX_TLS=sm,tcp,self \
         -x UCX_NET_DEVICES=mgmt "${rank[@]}" ;;
     ompi-sm) "${tcp[@]}" "${job[@]}" "${OVER_BTL[@]}" --mca btl self,vader,tcp \

@@ -151,6 +151,10 @@ static void torusctl_set_open_mpi(bool exclusive)
     /* Debian turns both off. Without sm, MPI_Win_allocate_shared would fail. */
     torusctl_set_pml(exclusive);
     torusctl_put_default("OMPI_MCA_osc", "ucx,sm");
+
+    /* Open MPI 5 has UCP ignore latency for every MPI_Isend, and so take a
+     * rendezvous from 5 KB on a cable. */
+    torusctl_put_default("OMPI_MCA_pml_ucx_multi_send_nb", "0");
 }
 
 static void torusctl_set_other_hosts(void)

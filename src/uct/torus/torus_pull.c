@@ -23,6 +23,8 @@ int uct_torus_pull(uct_torus_peer_t *peer, const uct_iov_t *iov, size_t iovcnt,
                            {(void *)rkey->key_address, sizeof(key)}};
     size_t i;
 
+    /* A stream of pulls hardly polls, and must still notice the crowd's end */
+    torus_crowd_update(&peer->iface->seat->crowd, torus_clock_now());
     if (length > UCT_TORUS_PULL_MAX) {
         return 0;
     }

@@ -29,8 +29,8 @@
 
 /* UCP takes zcopy to cost no CPU, but ours copies too, and wins only once a
  * transfer is longer than a segment. This is what UCP reckons that copying one
- * segment costs. */
-#define UCT_TORUS_ZCOPY_OVERHEAD 2.5e-6
+ * segment costs, at both ends. */
+#define UCT_TORUS_ZCOPY_OVERHEAD 3.5e-6
 
 #define UCT_TORUS_FILL_LIMITS(_cap, _seg_size, _max_zcopy) \
     do { \
