@@ -84,13 +84,18 @@ describe_machine() {
     env | grep '^UCX_TORUS_' | grep -v '^UCX_TORUS_REPORT=' || true
 }
 
+# One plot for each group of cases.
 plot() {
+    local group
     if ! command -v gnuplot >/dev/null; then
         echo "No plot: that needs gnuplot (Debian: gnuplot-nox)."
         return
     fi
-    CAPTION=$(describe_machine) ROWS=$(wc -l <"$out/ratios") \
-        env -C "$out" gnuplot "$TORUS_SOURCE/bench/lib/plot.gp"
+    cut -d/ -f1 "$out/ratios" | sort -u | while read -r group; do
+        grep "^$group/" "$out/ratios" >"$out/group"
+        CAPTION=$(describe_machine) ROWS=$(wc -l <"$out/group") GROUP=$group \
+            env -C "$out" gnuplot "$TORUS_SOURCE/bench/lib/plot.gp"
+    done
 }
 
 parse_options() {
@@ -108,7 +113,7 @@ parse_options() {
 
   REGEX        only the cases whose names match
   --rounds N   how often each contestant runs ($rounds)
-  --out DIR    for the table, the plot and the samples ($out)
+  --out DIR    for the table, the plots and the samples ($out)
   --brief      prints the table alone, and measures no floors
 EOF
             exit

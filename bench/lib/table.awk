@@ -90,7 +90,8 @@ function print_case(name,    ratios, shares, peer, floor, share) {
         share ? figure(median_of(name, floor)) : "-", share ? substr(floor, 7) : "-",
         share ? sprintf("%.0f%%", 100 * share) : "-",
         verdict(result[name], target_of(name), share)
-    print name, result[name], ratios[1], ratios[rounds[name]], target_of(name) > ENVIRON["RATIOS"]
+    print name, result[name], ratios[1], ratios[rounds[name]], target_of(name),
+        (share ? result[name] / share : 0) > ENVIRON["RATIOS"]
 }
 
 function print_mean(i,    name, sum, room, count) {
