@@ -32,7 +32,7 @@ verifies() {
 }
 
 suite_start hpcc
-for where in $(places local emulator lab); do
+for where in $(places local emulator lossless lab); do
     if full_run || [[ $where == local ]]; then
         suite_case "$where" verifies 600 verifies
     else

@@ -42,7 +42,8 @@ isolated() {
     local options=() settings=()
     case $1 in
     registered) settings=(UCX_TORUS_ALLOC=heap) ;;
-    fabric) options=(--emulate 2x2x2) settings=(UCX_TORUS_NODE=worker) ;;
+    lossless) options=(--lossless) ;&
+    fabric) options+=(--emulate 2x2x2) settings=(UCX_TORUS_NODE=worker) ;;
     esac
     unshare -rn sh -c 'ip link set lo up && exec "$@"' sh \
         torusctl run "${options[@]}" -- \
@@ -75,7 +76,7 @@ not_excluded() {
 
 # run_suite PROGRAM PLACE FILTER
 run_suite() {
-    local program=$FOLDER/bin/$1 place=$2 results=$FOLDER/$1-$2.results part jobs=()
+    local program=$FOLDER/bin/$1 place=${2/lossless/fabric} results=$FOLDER/$1-$2.results part jobs=()
 
     [[ -n ${TORUS_TEST_RESUME:-} ]] || rm -f "$results"
     unshare -rn true || skip "needs a network namespace"
@@ -90,7 +91,7 @@ run_suite() {
 
     split -n "r/${JOBS[$1]}" list part.
     for part in part.*; do
-        isolated "$place" "$HELPERS/ucx_gtest" "$program" "$part" "$results" 2>>links &
+        isolated "$2" "$HELPERS/ucx_gtest" "$program" "$part" "$results" 2>>links &
         jobs+=($!)
     done
     for part in "${jobs[@]}"; do
@@ -104,7 +105,7 @@ run_suite() {
 judge() {
     run_suite "$@"
     expect_no_match '^failed ' "$FOLDER/$1-$2.results"
-    if [[ $2 == fabric ]]; then
+    if [[ $2 == fabric || $2 == lossless ]]; then
         expect_report fabric tx_bytes -gt 1000000
         expect_match '^ +[1-9][0-9]* of 48 links used' links
     else
@@ -144,6 +145,7 @@ limit=900
 test_case "UCT on local" "$limit" judge uct local "$UCT"
 test_case "UCT on local, registered memory" "$limit" judge uct registered "$ONE_SIDED"
 test_case "UCT on the emulator" "$limit" judge uct fabric "$UCT"
+long_case "UCT on the lossless emulator" "$limit" judge uct lossless "$UCT"
 long_case "UCT: torus runs what posix, cma and tcp run" "$limit" runs_what_others_run
 long_case "UCP on local" "$limit" judge ucp local 'torus/*'
 long_case "UCP on the emulator" "$limit" judge ucp fabric 'torus/*'
