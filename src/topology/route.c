@@ -243,3 +243,19 @@ unsigned torus_route_paths(const torus_shape_t *shape, unsigned source,
 
     return count;
 }
+
+unsigned torus_route_in_order(const torus_shape_t *shape, unsigned at,
+                              unsigned dest)
+{
+    unsigned dim, side, ahead;
+
+    for (dim = 0; (at % shape->side[dim]) == (dest % shape->side[dim]); ++dim) {
+        at /= shape->side[dim];
+        dest /= shape->side[dim];
+    }
+
+    side  = shape->side[dim];
+    ahead = ((dest % side) + side - (at % side)) % side;
+    return (2 * dim) + (shape->wrap[dim] ? ((2 * ahead) > side)
+                                         : ((dest % side) < (at % side)));
+}

@@ -24,6 +24,11 @@ extern "C" {
 unsigned torus_route_port(const torus_shape_t *shape, unsigned plane,
                           unsigned at, unsigned dest);
 
+/* The same for hardware with one route: the short way along the first
+ * dimension in which the two nodes differ. */
+unsigned torus_route_in_order(const torus_shape_t *shape, unsigned at,
+                              unsigned dest);
+
 /* The plane in which a node reaches its neighbour by the cable on this port. */
 unsigned torus_route_plane(const torus_shape_t *shape, unsigned at,
                            unsigned port);

@@ -13,14 +13,14 @@
 
 #include "fabric_file.h"
 
-typedef enum {
+enum {
     TORUS_KEY_DIMS,
     TORUS_KEY_WRAP,
     TORUS_KEY_NETWORK,
     TORUS_KEY_PORTS, /* Both kinds of section take this one */
     TORUS_KEY_AT,
     TORUS_KEY_COUNT
-} torus_key_t;
+};
 
 
 typedef struct {

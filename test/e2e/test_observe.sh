@@ -113,6 +113,14 @@ speed_on_the_emulator() {
         torusctl run --emulate 2 --rate 100mbit -- torusctl check --speed
 }
 
+# One route, along x first, and packets too short for the usual probes.
+lossless_emulator() {
+    expect_json '[.planes[].hops[].port] == ["-x", "+y"]' \
+        torusctl run --emulate 3x3 --lossless -- torusctl route --count 1 2,1
+    expect_json '[.speeds.cables[].rate] | length == 2 and min > 0' \
+        torusctl run --emulate 2 --wrap no --lossless -- torusctl check --speed
+}
+
 # A program's name is its user's text.
 job_on_the_emulator() {
     cp "$(test_program mpi_stream)" 'a"b\c'
@@ -176,6 +184,7 @@ test_case "a job on cables" 60 need_jq job_on_cables
 long_case "drops in a port's queue" 30 need_jq queue_drops
 test_case "planes on the emulator" 30 need_jq planes_on_the_emulator
 test_case "speed on the emulator" 30 need_jq speed_on_the_emulator
+test_case "the lossless emulator" 30 need_jq lossless_emulator
 test_case "a job on the emulator" 60 need_jq job_on_the_emulator
 test_case "map's formats" 30 need_jq map_formats
 test_case "mpirun takes the rank file" 30 mpirun_takes_the_rank_file

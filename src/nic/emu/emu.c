@@ -413,11 +413,6 @@ err_detach:
     return ret;
 }
 
-bool torus_emu_joined(const torus_emu_t *emu)
-{
-    return emu->joined;
-}
-
 const char *torus_emu_path(const torus_emu_t *emu)
 {
     return emu->path;
@@ -431,6 +426,11 @@ uint64_t torus_emu_id(const torus_emu_t *emu)
 const torus_shape_t *torus_emu_shape(const torus_emu_t *emu)
 {
     return &emu->shape;
+}
+
+torus_emu_hardware_t torus_emu_hardware(const torus_emu_t *emu)
+{
+    return emu->header->hardware;
 }
 
 unsigned torus_emu_next_node(torus_emu_t *emu)

@@ -105,9 +105,6 @@ extern const torus_nic_driver_t torus_emu_driver;
 int torus_emu_create(const torus_emu_params_t *params, torus_emu_t **emu_p,
                      char error[TORUS_EMU_ERROR_MAX]);
 
-/* Whether the torus was there before this handle. */
-bool torus_emu_joined(const torus_emu_t *emu);
-
 /* The path for torus_emu_attach. It works until the handle that came from
  * torus_emu_create is detached, or its process ends or calls exec. */
 const char *torus_emu_path(const torus_emu_t *emu);
@@ -127,6 +124,8 @@ void torus_emu_detach(torus_emu_t *emu);
 uint64_t torus_emu_id(const torus_emu_t *emu);
 
 const torus_shape_t *torus_emu_shape(const torus_emu_t *emu);
+
+torus_emu_hardware_t torus_emu_hardware(const torus_emu_t *emu);
 
 /* Hands out the nodes in turn, across all processes of the torus. */
 unsigned torus_emu_next_node(torus_emu_t *emu);

@@ -27,11 +27,11 @@
 #define TORUS_EMU_INBOX_REWIND ((size_t)16 << 10)
 
 /* A check costs three system calls, and a death may take 1 s to report. */
-#define TORUS_EMU_ALIVE_INTERVAL (TORUS_EMU_SECOND / 20)
+#define TORUS_EMU_ALIVE_INTERVAL (TORUS_SEC / 20)
 
 /* Outlasts a holder that was descheduled. One that is stopped in a debugger
  * costs packets, rather than stopping their senders too. */
-#define TORUS_EMU_LOCK_TIMEOUT (TORUS_EMU_SECOND / 20)
+#define TORUS_EMU_LOCK_TIMEOUT (TORUS_SEC / 20)
 
 
 typedef struct {
@@ -69,8 +69,8 @@ static bool torus_emu_slot_lock(torus_emu_slot_t *slot)
     if (ret == EBUSY) {
         clock_gettime(CLOCK_REALTIME, &limit);
         nanoseconds = limit.tv_nsec + TORUS_EMU_LOCK_TIMEOUT;
-        limit.tv_sec += (time_t)(nanoseconds / TORUS_EMU_SECOND);
-        limit.tv_nsec = (long)(nanoseconds % TORUS_EMU_SECOND);
+        limit.tv_sec += (time_t)(nanoseconds / TORUS_SEC);
+        limit.tv_nsec = (long)(nanoseconds % TORUS_SEC);
         ret           = pthread_mutex_timedlock(&slot->lock, &limit);
     }
 

@@ -16,6 +16,8 @@
 #include "emu.h"
 #include "emu_parcel.h"
 
+#include <base/clock.h>
+
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -26,7 +28,6 @@
 #define TORUS_EMU_INBOX_SIZE ((size_t)4 << 20)
 
 #define TORUS_EMU_CACHE_LINE 64
-#define TORUS_EMU_SECOND     1000000000ULL
 
 /* For values that stand alone, and publish no other memory. */
 #define TORUS_EMU_LOAD(_field) \

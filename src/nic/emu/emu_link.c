@@ -55,13 +55,13 @@ void torus_emu_rules_set(torus_emu_rules_t *rules,
     size_t queue     = params->queue ?: TORUS_EMU_DEFAULT_QUEUE;
     double max_wait  = MIN((double)queue * byte_time, TORUS_EMU_MAX_WAIT);
 
-    TORUS_EMU_STORE(rules->byte_time, byte_time * TORUS_EMU_SECOND);
+    TORUS_EMU_STORE(rules->byte_time, byte_time * TORUS_SEC);
     TORUS_EMU_STORE(rules->loss, params->loss);
     TORUS_EMU_STORE(rules->duplication, params->duplication);
     TORUS_EMU_STORE(rules->reordering, params->reordering);
     TORUS_EMU_STORE(rules->latency,
-                    (uint64_t)((params->latency * TORUS_EMU_SECOND) + 0.5));
-    TORUS_EMU_STORE(rules->max_wait, (uint64_t)(max_wait * TORUS_EMU_SECOND));
+                    (uint64_t)((params->latency * TORUS_SEC) + 0.5));
+    TORUS_EMU_STORE(rules->max_wait, (uint64_t)(max_wait * TORUS_SEC));
     TORUS_EMU_STORE(rules->max_packet, params->max_packet ?: SIZE_MAX);
 }
 
@@ -156,31 +156,14 @@ bool torus_emu_cable_is_whole(const torus_emu_t *emu, unsigned node,
            (TORUS_EMU_LOAD(link->state) == TORUS_EMU_CABLE_WHOLE);
 }
 
-/* The short way along the first dimension in which two nodes differ. */
-static unsigned torus_emu_route_in_order(const torus_shape_t *shape,
-                                         unsigned at, unsigned dest)
-{
-    unsigned dim, side, ahead;
-
-    for (dim = 0; (at % shape->side[dim]) == (dest % shape->side[dim]); ++dim) {
-        at /= shape->side[dim];
-        dest /= shape->side[dim];
-    }
-
-    side  = shape->side[dim];
-    ahead = ((dest % side) + side - (at % side)) % side;
-    return (2 * dim) + (shape->wrap[dim] ? ((2 * ahead) > side)
-                                         : ((dest % side) < (at % side)));
-}
-
 /* Moves the parcel one hop along its route, and returns the link taken. */
 static torus_emu_link_t *torus_emu_route_step(const torus_emu_t *emu,
                                               torus_emu_parcel_t *parcel)
 {
     unsigned node = parcel->at;
     unsigned port = emu->header->hardware.one_route
-                            ? torus_emu_route_in_order(&emu->shape, node,
-                                                       parcel->dest.node)
+                            ? torus_route_in_order(&emu->shape, node,
+                                                   parcel->dest.node)
                             : torus_route_port(&emu->shape, parcel->plane, node,
                                                parcel->dest.node);
 

@@ -43,8 +43,8 @@ static torus_nic_attr_t torus_emu_nic_attr(const torus_emu_t *emu,
                                            unsigned node)
 {
     torus_emu_rules_t *rules = &emu->header->rules;
-    double byte_time = TORUS_EMU_LOAD(rules->byte_time) / TORUS_EMU_SECOND;
-    double latency = (double)TORUS_EMU_LOAD(rules->latency) / TORUS_EMU_SECOND;
+    double byte_time         = TORUS_EMU_LOAD(rules->byte_time) / TORUS_SEC;
+    double latency        = (double)TORUS_EMU_LOAD(rules->latency) / TORUS_SEC;
     torus_nic_attr_t attr = {.abilities   = torus_emu_abilities(emu->header),
                              .addr.node   = node,
                              .safe_packet = TORUS_EMU_SAFE_PACKET,

@@ -60,7 +60,8 @@ static void torusctl_speed_measure_transit(const torusctl_view_t *view,
     torusctl_trip_t trip;
     json_t *cables;
 
-    if (!torusctl_trip_through(&view->shape, node, port, &trip)) {
+    if (view->one_route ||
+        !torusctl_trip_through(&view->shape, node, port, &trip)) {
         return;
     }
 

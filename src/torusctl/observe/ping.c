@@ -54,7 +54,9 @@ static json_t *torusctl_ping_hops(const torusctl_ping_t *ping, unsigned plane)
     unsigned at                = ping->from, port;
 
     while (at != ping->to) {
-        port = torus_route_port(shape, plane, at, ping->to);
+        port = ping->view.one_route
+                       ? torus_route_in_order(shape, at, ping->to)
+                       : torus_route_port(shape, plane, at, ping->to);
         at   = torus_shape_neighbor(shape, at, port);
         json_array_append_new(
                 hops, json_pack("{ss ss}", "port", torus_port_name(port), "to",
@@ -138,6 +140,7 @@ static int torusctl_ping_planes(const torusctl_ping_t *ping, bool with_route)
     }
 
     count = torus_route_paths(&ping->view.shape, ping->from, ping->to, paths);
+    count = ping->view.one_route ? 1 : count;
     for (i = 0; i < count; ++i) {
         plane = torusctl_ping_plane(ping, paths[i].plane);
         dead += json_is_false(json_object_get(plane, "alive"));

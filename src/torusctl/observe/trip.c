@@ -22,6 +22,9 @@
 /* So that a lost packet is no fault. */
 #define TORUSCTL_TRIP_TRIES 4
 
+/* What a jumbo frame holds. */
+#define TORUSCTL_TRIP_MAX_LENGTH 8972
+
 /* In flight: fills 25 Gbit/s at a round trip of 30 us, and no port's queue. */
 #define TORUSCTL_TRIP_WINDOW (96 * 1024)
 
@@ -157,7 +160,7 @@ static void torusctl_prober_send(torusctl_prober_t *prober)
 {
     const torus_membership_t *member = &prober->view->node.record.membership;
     const torusctl_trip_t *trip      = &prober->trip;
-    static uint32_t packet[TORUS_EMU_MAX_PACKET / sizeof(uint32_t)];
+    static uint32_t packet[TORUSCTL_TRIP_MAX_LENGTH / sizeof(uint32_t)];
 
     packet[0] = torusctl_trip_next_tag++;
     if (prober->view->emu != NULL) {
@@ -306,11 +309,10 @@ double torusctl_trip_rate(const torusctl_view_t *view, torusctl_trip_t trip)
     unsigned slice;
 
     torusctl_prober_open(&prober, view, trip);
-    prober.length = TORUS_EMU_MAX_PACKET; /* A jumbo frame */
-    if (view->emu == NULL) {
-        prober.length = MAX(MIN(prober.length, view->node.links[port].mtu),
-                            TORUSCTL_ECHO_MIN_LENGTH);
-    }
+    prober.length = (view->emu != NULL) ? prober.near->attr.max_packet
+                                        : view->node.links[port].mtu;
+    prober.length = MAX(MIN(prober.length, TORUSCTL_TRIP_MAX_LENGTH),
+                        TORUSCTL_ECHO_MIN_LENGTH);
 
     for (slice = 0; slice <= TORUSCTL_TRIP_SLICES; ++slice) {
         rate = torusctl_prober_slice(&prober, &settled);

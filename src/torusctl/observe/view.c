@@ -29,7 +29,8 @@ static int torusctl_view_attach(torusctl_view_t *view, const char *name)
                                                   &view->emu);
 
     if (error == 0) {
-        view->shape = *torus_emu_shape(view->emu);
+        view->shape     = *torus_emu_shape(view->emu);
+        view->one_route = torus_emu_hardware(view->emu).one_route;
     } else if ((name != NULL) && (error == -ENOENT)) {
         return torusctl_error(
                 "you run no emulated torus named '%s'; start one with 'torusctl run --emulate SHAPE --name NAME'",

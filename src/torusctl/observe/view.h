@@ -16,6 +16,7 @@
 typedef struct {
     torus_shape_t shape;
     unsigned self;        /* Node 0 of an emulated torus */
+    bool one_route;       /* Emulated hardware that has no planes */
     torus_emu_t *emu;     /* NULL on cables */
     torusctl_node_t node; /* On cables */
 } torusctl_view_t;

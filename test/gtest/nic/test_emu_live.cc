@@ -83,11 +83,10 @@ TEST_F(emu_live, is_joined_by_name_with_the_same_shape_only)
 
     params.name = name.c_str();
     create("4x2");
-    EXPECT_FALSE(torus_emu_joined(emu));
+    uint64_t first = torus_emu_id(emu);
 
     ASSERT_EQ(0, torus_emu_create(&params, &other, error));
-    EXPECT_TRUE(torus_emu_joined(other));
-    EXPECT_EQ(torus_emu_id(emu), torus_emu_id(other));
+    EXPECT_EQ(first, torus_emu_id(other));
     EXPECT_EQ(0U, torus_emu_next_node(emu));
     EXPECT_EQ(1U, torus_emu_next_node(other));
     torus_emu_detach(other);
@@ -99,7 +98,7 @@ TEST_F(emu_live, is_joined_by_name_with_the_same_shape_only)
 
     torus_emu_detach(std::exchange(emu, nullptr));
     create("2x4");
-    EXPECT_FALSE(torus_emu_joined(emu));
+    EXPECT_NE(first, torus_emu_id(emu));
 }
 
 TEST_F(emu_live, refuses_bad_input)
