@@ -68,18 +68,41 @@ static void *torus_driver_dlopen(const char *name)
                   RTLD_NOW);
 }
 
-static const torus_nic_driver_t *torus_driver_find(const char *name,
-                                                   char *error)
+static bool torus_driver_is_named(const char *setting, const char *name)
 {
-    const torus_nic_driver_t *ops;
-    void *library;
+    size_t length = strcspn(setting, ":");
 
-    if (strcasecmp(name, "udp") == 0) {
+    return (length == strlen(name)) && !strncasecmp(setting, name, length);
+}
+
+static bool torus_driver_is_automatic(const char *nic)
+{
+    return (nic[0] == '\0') || !strcasecmp(nic, "auto");
+}
+
+static const torus_nic_driver_t *torus_driver_built_in(const char *setting)
+{
+    if (torus_driver_is_named(setting, "udp")) {
         return &torus_udp_driver;
     }
 
-    if (strcasecmp(name, "emu") == 0) {
-        return &torus_emu_driver;
+    return torus_driver_is_named(setting, "emu") ? &torus_emu_driver : NULL;
+}
+
+bool torus_driver_is_built_in(const char *nic)
+{
+    return torus_driver_is_automatic(nic) ||
+           (torus_driver_built_in(nic) != NULL);
+}
+
+static const torus_nic_driver_t *torus_driver_find(const char *name,
+                                                   char *error)
+{
+    const torus_nic_driver_t *ops = torus_driver_built_in(name);
+    void *library;
+
+    if (ops != NULL) {
+        return ops;
     }
 
     library = torus_driver_dlopen(name);
@@ -145,7 +168,7 @@ static int torus_driver_take_shape(torus_driver_t *driver, char *error)
 bool torus_driver_choose(const char *nic, const char *emulator,
                          char setting[TORUS_DRIVER_SETTING_MAX])
 {
-    bool automatic = (nic[0] == '\0') || !strcasecmp(nic, "auto");
+    bool automatic = torus_driver_is_automatic(nic);
 
     if ((emulator[0] != '\0') && (automatic || !strcasecmp(nic, "emu"))) {
         snprintf(setting, TORUS_DRIVER_SETTING_MAX, "emu:%s", emulator);

@@ -39,6 +39,9 @@ typedef struct {
 bool torus_driver_choose(const char *nic, const char *emulator,
                          char setting[TORUS_DRIVER_SETTING_MAX]);
 
+/* Whether a value of UCX_TORUS_NIC leads to udp or emu. */
+bool torus_driver_is_built_in(const char *nic);
+
 /* Takes "NAME[:OPTIONS]" or "PATH[:OPTIONS]". A library is never unloaded. */
 int torus_driver_attach(torus_driver_t *driver, const char *setting,
                         char error[TORUS_DRIVER_ERROR_MAX]);

@@ -63,6 +63,9 @@ example_is_found_by_name() {
         torusctl driver unix:2
     LD_LIBRARY_PATH=$PWD UCX_TORUS_NIC=unix:2 torusctl run -- ucx_info -d >devices
     expect_match 'Device: fabric' devices
+    torusctl run -- torusctl doctor >output
+    expect_match '^ok +the driver joins a 2x2 torus' output
+    UCX_TORUS_NIC=unix:2 expect_failure 'FAULT +cannot load the driver' torusctl run -- torusctl doctor
     expect_failure 'expected a shape' torusctl driver ./libtorus_nic_unix.so:2x
 }
 
@@ -160,7 +163,7 @@ udp_conforms() {
 
 test_case "the example builds outside the tree, and conforms" 60 example_conforms
 test_case "the example carries MPI" 120 example_carries_mpi
-test_case "a driver is found by name" 30 example_is_found_by_name
+test_case "a driver is found by name, and doctor knows of it" 30 example_is_found_by_name
 test_case "the plainest driver conforms, and carries MPI" 180 plainest_driver_carries_mpi
 test_case "a wrong version or a missing operation is refused by name" 60 refused_by_name
 test_case "each flaw of a driver is caught" 120 flaws_are_caught

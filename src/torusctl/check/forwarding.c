@@ -118,16 +118,16 @@ static void torusctl_check_filter_source(int fd, uint32_t source)
 static void torusctl_check_blame_firewall(torusctl_check_t *check,
                                           unsigned node)
 {
-    const torus_membership_t *membership = &check->node.record.membership;
-    torusctl_text_t network = torusctl_address_text(membership->network);
+    torusctl_text_t network = torusctl_network_text(
+            &check->node.record.membership);
 
     torusctl_check_fault(
             check,
             "%s does not forward: a firewall drops forwarded packets, as Docker's does. There, run\n"
-            "         iptables -I FORWARD -s %s/%u -d %s/%u -j ACCEPT\n"
+            "         iptables -I FORWARD -s %s -d %s -j ACCEPT\n"
             "       or, if ip_forward was turned off since, 'torusctl up' again",
             torusctl_node_name(&check->node, node).text, network.text,
-            membership->prefix_length, network.text, membership->prefix_length);
+            network.text);
 }
 
 /* Returns false if this node is seen not to forward. */

@@ -13,6 +13,7 @@
 #include "wait.h"
 #include "observe/trip.h"
 
+#include <nic/loader.h>
 #include <nic/udp/socket.h>
 
 #include <stdlib.h>
@@ -100,10 +101,8 @@ static void torusctl_doctor_blame(torusctl_findings_t *findings,
                                   const torusctl_view_t *view, unsigned node,
                                   const char *cause, const char *chain)
 {
-    const torus_membership_t *member = &view->node.record.membership;
-    torusctl_text_t network =
-            torusctl_text("%s/%u", torusctl_address_text(member->network).text,
-                          member->prefix_length);
+    torusctl_text_t network = torusctl_network_text(
+            &view->node.record.membership);
 
     torusctl_finding(findings, TORUSCTL_LEVEL_FAULT, "%s %s",
                      torusctl_view_name(view, node).text, cause);
@@ -161,6 +160,31 @@ static void torusctl_doctor_firewalls(torusctl_findings_t *findings,
     }
 }
 
+/* Returns false unless the job has asked for a driver that is not built in. */
+static bool torusctl_doctor_driver(torusctl_findings_t *findings)
+{
+    char error[TORUS_DRIVER_ERROR_MAX], dims[TORUS_SHAPE_TEXT_MAX];
+    const char *setting = getenv("UCX_TORUS_NIC") ?: "";
+    torus_driver_t driver;
+
+    if (torus_driver_is_built_in(setting)) {
+        return false;
+    }
+
+    findings->topic = "driver";
+    if (torus_driver_attach(&driver, setting, error) != 0) {
+        torusctl_doctor_fault(findings, error,
+                              "correct or unset UCX_TORUS_NIC");
+        return true;
+    }
+
+    torusctl_finding(findings, TORUSCTL_LEVEL_OK,
+                     "the driver joins a %s torus; 'torusctl driver' tests it",
+                     torus_shape_format(&driver.shape, dims));
+    torus_driver_detach(&driver);
+    return true;
+}
+
 void torusctl_doctor_network(torusctl_findings_t *findings,
                              const char *emulator)
 {
@@ -168,6 +192,10 @@ void torusctl_doctor_network(torusctl_findings_t *findings,
     char dims[TORUS_SHAPE_TEXT_MAX];
     torus_membership_t membership;
     torusctl_view_t view;
+
+    if ((emulator == NULL) && torusctl_doctor_driver(findings)) {
+        return;
+    }
 
     findings->topic = "torus";
     if ((!emulated && (torus_membership_read(&membership) == -ENOENT)) ||

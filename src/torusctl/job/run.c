@@ -139,13 +139,10 @@ static const char *torusctl_run_parse(int argc, char **argv,
 
 static int torusctl_run_run(int argc, char **argv)
 {
-    torusctl_emulation_t emulation = {.cuts = calloc(argc, sizeof(char *))};
+    torusctl_emulation_t emulation = {
+            .cuts = torusctl_alloc(argc, sizeof(char *))};
     const char *given;
     int status;
-
-    if (emulation.cuts == NULL) {
-        return torusctl_error("out of memory");
-    }
 
     given = torusctl_run_parse(argc, argv, &emulation);
     if (optind == argc) {

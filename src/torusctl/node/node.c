@@ -194,3 +194,10 @@ torusctl_text_t torusctl_address_text(uint32_t address)
     inet_ntop(AF_INET, &binary, name.text, sizeof(name.text));
     return name;
 }
+
+torusctl_text_t torusctl_network_text(const torus_membership_t *membership)
+{
+    return torusctl_text("%s/%u",
+                         torusctl_address_text(membership->network).text,
+                         membership->prefix_length);
+}

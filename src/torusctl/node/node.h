@@ -61,6 +61,9 @@ torusctl_text_t torusctl_node_name(const torusctl_node_t *node, unsigned which);
 /* "10.208.0.1", from host order. */
 torusctl_text_t torusctl_address_text(uint32_t address);
 
+/* "10.208.0.0/21" */
+torusctl_text_t torusctl_network_text(const torus_membership_t *membership);
+
 
 /* join.c: the kernel's state */
 

@@ -341,8 +341,8 @@ int torusctl_routes_check_free(const torus_membership_t *wanted,
     }
 
     return torusctl_error(
-            "the network %s/%u collides with the route to %s/%u on %s; give the fabric file another 'network'",
-            torusctl_address_text(wanted->network).text, wanted->prefix_length,
+            "the network %s collides with the route to %s/%u on %s; give the fabric file another 'network'",
+            torusctl_network_text(wanted).text,
             torusctl_address_text(search.found.dest).text, search.found.length,
             if_indextoname(search.found.index, name) ? name : "this node");
 }

@@ -153,13 +153,9 @@ static json_t *torusctl_sample_describe(const torusctl_view_t *view)
     if (view->emu == NULL) {
         json_object_update_new(
                 sample,
-                json_pack(
-                        "{ss so}", "self",
-                        torusctl_view_name(view, view->self).text, "network",
-                        json_sprintf(
-                                "%s/%u",
-                                torusctl_address_text(membership->network).text,
-                                membership->prefix_length)));
+                json_pack("{ss ss}", "self",
+                          torusctl_view_name(view, view->self).text, "network",
+                          torusctl_network_text(membership).text));
     }
 
     return sample;
