@@ -96,16 +96,19 @@ torusctl_SOURCES += \
 
 # Testing a NIC's driver
 torusctl_SOURCES += \
-	driver/conformance.c \
 	driver/driver.c \
 	driver/mirror.c \
 	driver/mirror.h \
 	driver/packet.c \
 	driver/packet.h \
 	driver/refusal.c \
+	driver/slots.c \
 	driver/tester.c \
 	driver/tester.h \
-	driver/timing.c
+	driver/timing.c \
+	driver/traffic.c \
+	driver/trials.h \
+	driver/wakeup.c
 
 torusctl_LDADD = \
 	../nic/libloader.la \

@@ -4,12 +4,33 @@
  */
 
 #include "options.h"
-#include "tester.h"
+#include "trials.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define TORUSCTL_DRIVER_TIMEOUT (5 * TORUS_SEC)
+
+
+static const struct {
+    const char *topic;
+    bool (*run)(torusctl_tester_t *tester);
+} torusctl_trials[] = {
+        {"paths", torusctl_trial_paths},
+        {"slots", torusctl_trial_slots},
+        {"packets", torusctl_trial_packets},
+        {"packets", torusctl_trial_long_packets},
+        {"bursts", torusctl_trial_bursts},
+        {"floods", torusctl_trial_floods},
+        {"threads", torusctl_trial_threads},
+        {"wakeups", torusctl_trial_wakeups},
+        {"fork", torusctl_trial_fork},
+        {"speed", torusctl_trial_latency},
+        {"speed", torusctl_trial_rate},
+        {"speed", torusctl_trial_bandwidth},
+        {"refusals", torusctl_trial_vacant_slot},
+        {"refusals", torusctl_trial_killed_peer},
+};
 
 
 static torusctl_text_t torusctl_driver_abilities(unsigned abilities)
@@ -67,15 +88,16 @@ static bool torusctl_driver_open(torusctl_tester_t *tester, const char *setting)
     return true;
 }
 
-static bool torusctl_driver_try(torusctl_tester_t *tester, const char *topic,
-                                const torusctl_trial_t *trial)
+static void torusctl_driver_try(torusctl_tester_t *tester)
 {
-    tester->findings.topic = topic;
-    while ((*trial != NULL) && (*trial)(tester)) {
-        ++trial;
-    }
+    size_t i;
 
-    return *trial == NULL;
+    for (i = 0; i < TORUSCTL_ARRAY_SIZE(torusctl_trials); ++i) {
+        tester->findings.topic = torusctl_trials[i].topic;
+        if (!torusctl_trials[i].run(tester)) {
+            return;
+        }
+    }
 }
 
 static bool torusctl_driver_parse_peer(const char *text, torus_nic_addr_t *addr)
@@ -101,11 +123,8 @@ static int torusctl_driver_test(const char *setting, const char *peer,
 
     torusctl_tester_init(&tester, timeout, json);
     tester.findings.topic = "driver";
-    if (torusctl_driver_open(&tester, setting) &&
-        torusctl_driver_try(&tester, "conformance",
-                            torusctl_conformance_trials) &&
-        torusctl_driver_try(&tester, "speed", torusctl_timing_trials)) {
-        torusctl_driver_try(&tester, "refusals", torusctl_refusal_trials);
+    if (torusctl_driver_open(&tester, setting)) {
+        torusctl_driver_try(&tester);
     }
 
     torusctl_tester_calling(&tester, "close");

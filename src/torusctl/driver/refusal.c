@@ -5,7 +5,7 @@
 
 /* Packets to slots that have no NIC, which is how a dead peer is found. */
 
-#include "tester.h"
+#include "trials.h"
 
 
 static bool torusctl_refusal_comes(torusctl_tester_t *tester,
@@ -38,7 +38,7 @@ static bool torusctl_refusal_comes(torusctl_tester_t *tester,
     return true;
 }
 
-static bool torusctl_refusal_by_vacant(torusctl_tester_t *tester)
+bool torusctl_trial_vacant_slot(torusctl_tester_t *tester)
 {
     torus_nic_addr_t vacant = {tester->mirror.addr.node, TORUS_NIC_VACANT_SLOT};
 
@@ -52,7 +52,7 @@ static bool torusctl_refusal_by_vacant(torusctl_tester_t *tester)
     return true;
 }
 
-static bool torusctl_refusal_by_killed(torusctl_tester_t *tester)
+bool torusctl_trial_killed_peer(torusctl_tester_t *tester)
 {
     if (!torusctl_tester_has(tester, TORUS_NIC_REFUSALS) ||
         (tester->mirror.pid == 0)) {
@@ -63,7 +63,3 @@ static bool torusctl_refusal_by_killed(torusctl_tester_t *tester)
     return torusctl_refusal_comes(tester, tester->mirror.addr,
                                   "a killed process's slot");
 }
-
-const torusctl_trial_t torusctl_refusal_trials[] = {torusctl_refusal_by_vacant,
-                                                    torusctl_refusal_by_killed,
-                                                    NULL};

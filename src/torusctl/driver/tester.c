@@ -5,6 +5,7 @@
 
 #include "tester.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -19,6 +20,22 @@
 /* Counting in steps leaves out time for which the whole process is stopped. */
 #define TORUSCTL_TESTER_WATCH_STEPS 10
 
+
+unsigned torusctl_count_descriptors(void)
+{
+    DIR *folder    = opendir("/proc/self/fd");
+    unsigned count = 0;
+
+    if (folder != NULL) {
+        while (readdir(folder) != NULL) {
+            ++count;
+        }
+
+        closedir(folder);
+    }
+
+    return count;
+}
 
 static void *torusctl_tester_watch(void *arg)
 {

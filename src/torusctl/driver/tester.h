@@ -68,15 +68,6 @@ typedef struct {
 } torusctl_tester_t;
 
 
-/* Prints its findings, unless it has failed. */
-typedef bool (*torusctl_trial_t)(torusctl_tester_t *tester);
-
-/* Each of these ends with NULL. The last kills the mirror. */
-extern const torusctl_trial_t torusctl_conformance_trials[];
-extern const torusctl_trial_t torusctl_timing_trials[];
-extern const torusctl_trial_t torusctl_refusal_trials[];
-
-
 unsigned torusctl_count_descriptors(void);
 
 void torusctl_tester_init(torusctl_tester_t *tester, uint64_t timeout,

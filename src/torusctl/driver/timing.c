@@ -5,7 +5,7 @@
 
 /* The driver's own speed on the shortest path, with no protocol above it. */
 
-#include "tester.h"
+#include "trials.h"
 
 #include <limits.h>
 #include <sys/param.h>
@@ -67,7 +67,7 @@ static bool torusctl_timing_report(torusctl_tester_t *tester, const char *key,
     return true;
 }
 
-static bool torusctl_timing_latency(torusctl_tester_t *tester)
+bool torusctl_trial_latency(torusctl_tester_t *tester)
 {
     torusctl_volley_t one = torusctl_tester_volley(tester,
                                                    TORUSCTL_TIMING_SMALL, 1);
@@ -81,7 +81,7 @@ static bool torusctl_timing_latency(torusctl_tester_t *tester)
                     tester->nic->attr.latency * 1e6));
 }
 
-static bool torusctl_timing_rate(torusctl_tester_t *tester)
+bool torusctl_trial_rate(torusctl_tester_t *tester)
 {
     torusctl_volley_t one = torusctl_tester_volley(tester,
                                                    TORUSCTL_TIMING_SMALL, 1);
@@ -94,7 +94,7 @@ static bool torusctl_timing_rate(torusctl_tester_t *tester)
                           rate / 1e6));
 }
 
-static bool torusctl_timing_bandwidth(torusctl_tester_t *tester)
+bool torusctl_trial_bandwidth(torusctl_tester_t *tester)
 {
     size_t size             = tester->best_packet;
     torusctl_volley_t burst = torusctl_tester_volley(tester, size, UINT_MAX);
@@ -110,8 +110,3 @@ static bool torusctl_timing_bandwidth(torusctl_tester_t *tester)
                     torusctl_rate_text(rate).text,
                     torusctl_rate_text(tester->nic->attr.bandwidth).text));
 }
-
-const torusctl_trial_t torusctl_timing_trials[] = {torusctl_timing_latency,
-                                                   torusctl_timing_rate,
-                                                   torusctl_timing_bandwidth,
-                                                   NULL};
