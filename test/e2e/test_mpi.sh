@@ -117,6 +117,7 @@ test_case "emulated 3x2x2" 240 emulated 12 4 --emulate 3x2x2
 long_case "emulated 3x2x2, 0 B to 64 MiB" 600 emulated 12 64 --emulate 3x2x2
 test_case "emulated 3x3x3 with 1% loss and a cut link" 300 lossy_and_cut 1
 long_case "emulated 3x3x3 with 1% loss and a cut link, 0 B to 64 MiB" 900 lossy_and_cut 64
+long_case "emulated 3x3x3, lossless" 600 emulated 27 4 --emulate 3x3x3 --lossless
 test_case "emulated line: only the route's links count" 60 only_the_route_counts
 test_case "emulated rate limit holds" 60 rate_limit_holds
 test_case "emulated node with every link cut is not reached" 60 cut_off_node_is_not_reached
