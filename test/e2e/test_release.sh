@@ -71,7 +71,7 @@ what_others_see() {
 }
 
 use_the_package() {
-    local job=(mpirun --allow-run-as-root --oversubscribe)
+    local job=(mpirun --allow-run-as-root --oversubscribe) driver
     ip link set lo up
     what_others_see >before
     dpkg -i ucx-torus.deb
@@ -83,7 +83,12 @@ use_the_package() {
     torus-lab create 3
     UCX_TORUS_REPORT=/mnt/cabled torusctl run -- torus-lab mpirun ./halo
     torus-lab destroy
-    pkg-config --exists ucx-torus
+
+    driver=$(pkg-config --variable=driverdir ucx-torus)/libtorus_nic_unix.so
+    cc -shared -fPIC /usr/share/doc/ucx-torus/examples/unix_driver.c -o "$driver"
+    torusctl driver unix:2x2
+    UCX_TORUS_NIC=unix:2x2 UCX_TORUS_REPORT=/mnt/driven torusctl run -- "${job[@]}" -np 4 ./halo
+    rm "$driver"
 
     ln -s /usr/share/ucx-torus/profile.sh /etc/profile.d/ucx-torus.sh
     UCX_TORUS_REPORT=/mnt/default bash -lc "${job[*]} -np 2 ./halo"
@@ -108,6 +113,7 @@ the_package_runs() {
     in_copy_of_machine use_the_package
     UCX_TORUS_REPORT=emulated expect_report fabric tx_bytes -gt 10000000
     UCX_TORUS_REPORT=cabled expect_report fabric tx_bytes -gt 1000000
+    UCX_TORUS_REPORT=driven expect_report fabric tx_bytes -gt 1000000
     UCX_TORUS_REPORT=default expect_report local tx_messages -gt 0
 }
 
