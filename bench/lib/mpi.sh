@@ -26,6 +26,7 @@ readonly UCX_TCP=(-x UCX_TCP_TX_SEG_SIZE=64k -x UCX_TCP_RX_SEG_SIZE=64k)
 
 # The cases that each floor of programs/bare.h can run, and those of osc/sm.
 readonly -A FLOOR_CASES=(
+    [floor-line]='^node/(latency|.*_create)/[08]$'
     [floor-ring]='^node/(latency|rate|bandwidth|two_way|(blocking_)?exchange|.*_create)/'
     [floor-kernel]='^node/(latency|bandwidth|two_way|(blocking_)?exchange)/[0-9]{5,}$'
     [floor-osc]='^node/.*_allocate/'

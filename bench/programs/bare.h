@@ -25,6 +25,7 @@ typedef struct {
 } bare_t;
 
 
+extern const bare_t bare_line;   /* One cache line for both directions */
 extern const bare_t bare_ring;   /* Two copies, through shared memory */
 extern const bare_t bare_kernel; /* One copy, by process_vm_readv and writev */
 extern const bare_t bare_udp;    /* With segmentation offload both ways */

@@ -32,11 +32,23 @@ typedef struct {
     _Alignas(128) char data[RING_SIZE + LONG_PIECE + ALIGN];
 } ring_t;
 
+/* Half a cache line. */
+typedef struct {
+    _Atomic uint64_t count;
+    char data[24];
+} slot_t;
+
+typedef struct {
+    ring_t rings[2];
+    _Alignas(128) slot_t slots[2];
+} shared_t;
+
 typedef struct {
     int messages;
     size_t offset; /* In the first of them */
 } work_t;
 
+static slot_t *out_slot, *in_slot;
 static ring_t *out, *in;
 static uint64_t head, limit, tail, credited;
 static pid_t other_pid;
@@ -46,11 +58,11 @@ static void node_open(int rank)
 {
     int fd = -1, own[2], others[2];
     char path[64];
-    ring_t *rings;
+    shared_t *shared;
 
     if (rank == 0) {
         fd = memfd_create("rings", 0);
-        if ((fd < 0) || (ftruncate(fd, 2 * sizeof(*rings)) != 0)) {
+        if ((fd < 0) || (ftruncate(fd, sizeof(*shared)) != 0)) {
             err(1, "memfd");
         }
     }
@@ -65,14 +77,40 @@ static void node_open(int rank)
         fd = open(path, O_RDWR);
     }
 
-    rings = mmap(NULL, 2 * sizeof(*rings), PROT_READ | PROT_WRITE,
-                 MAP_SHARED | MAP_POPULATE, fd, 0);
-    if (rings == MAP_FAILED) {
+    shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+                  MAP_SHARED | MAP_POPULATE, fd, 0);
+    if (shared == MAP_FAILED) {
         err(1, "mmap");
     }
 
-    out = &rings[rank];
-    in  = &rings[!rank];
+    out      = &shared->rings[rank];
+    in       = &shared->rings[!rank];
+    out_slot = &shared->slots[rank];
+    in_slot  = &shared->slots[!rank];
+}
+
+/* One short message at a time, by turns. */
+static void line_transfer(char *outbox, char *inbox, size_t size, int sends,
+                          int receives)
+{
+    static uint64_t count;
+
+    if ((size > sizeof(out_slot->data)) || ((sends + receives) != 1)) {
+        errx(1, "a line carries one short message at a time");
+    }
+
+    ++count;
+    if (sends > 0) {
+        memcpy(out_slot->data, outbox, size);
+        /* A reader that sees the count must see the bytes */
+        atomic_store_explicit(&out_slot->count, count, memory_order_release);
+        return;
+    }
+
+    while (atomic_load_explicit(&in_slot->count, memory_order_acquire) !=
+           count) {
+    }
+    memcpy(inbox, in_slot->data, size);
 }
 
 static _Atomic uint64_t *ring_word(ring_t *ring, uint64_t position)
@@ -179,5 +217,6 @@ static void kernel_transfer(char *outbox, char *inbox, size_t size, int sends,
     ring_transfer(outbox, inbox, 0, 1, 1);
 }
 
+const bare_t bare_line   = {"line", node_open, line_transfer};
 const bare_t bare_ring   = {"ring", node_open, ring_transfer};
 const bare_t bare_kernel = {"kernel", node_open, kernel_transfer};

@@ -509,7 +509,8 @@ static void run_job(const char *group, const regex_t *filter)
 
 static const bare_t *find_bare(const char *name)
 {
-    static const bare_t *const floors[] = {&bare_ring, &bare_kernel, &bare_udp,
+    static const bare_t *const floors[] = {&bare_line,   &bare_ring,
+                                           &bare_kernel, &bare_udp,
                                            &bare_frames, NULL};
     const bare_t *const *next           = floors;
 

@@ -55,7 +55,9 @@ typedef struct {
 struct torus_link {
     torus_writer_t writer;
     torus_reader_t reader;
-    unsigned batch; /* Records to take in the next poll */
+    unsigned batch;        /* Records to take in the next poll */
+    uint64_t answer_start; /* The writer's position when a lone record last came
+                            */
     torus_local_t *local;
     uint64_t token;
     uint64_t name;
@@ -175,6 +177,14 @@ static UCS_F_ALWAYS_INLINE void torus_link_commit(torus_link_t *link,
     }
 }
 
+/* A lone record is likely to be answered as the previous one was. The lines for
+ * that answer can cross while the application is still making it. */
+static UCS_F_ALWAYS_INLINE void torus_link_expect_answer(torus_link_t *link)
+{
+    torus_writer_expect(&link->writer, link->writer.head - link->answer_start);
+    link->answer_start = link->writer.head;
+}
+
 static UCS_F_ALWAYS_INLINE unsigned
 torus_link_poll(torus_link_t *link, torus_link_deliver_t deliver)
 {
@@ -193,6 +203,11 @@ torus_link_poll(torus_link_t *link, torus_link_deliver_t deliver)
         }
 
         return 0;
+    }
+
+    if (link->batch == 1) {
+        torus_link_expect_answer(link);
+        torus_reader_fetch(reader, tag);
     }
 
     do {

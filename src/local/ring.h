@@ -20,6 +20,7 @@
 
 #include <base/record.h>
 #include <ucs/sys/compiler_def.h>
+#include <ucs/sys/math.h>
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -40,9 +41,19 @@
 /* Copying this much takes about as long as a cache line takes to cross. */
 #define TORUS_RING_LONG_RECORD 2048
 
-/* A stream of the shortest records takes its cache lines back from the reader
- * this far ahead, instead of waiting for each. Longer records lose by it. */
-#define TORUS_RING_CLAIM_AHEAD 256
+/* A stream of quick records takes its cache lines back from the reader so many
+ * records ahead, instead of waiting for each. Longer records lose by it. */
+#define TORUS_RING_CLAIM_RECORDS 8
+
+#define TORUS_RING_LINE 64
+
+/* The lines of a record up to this size are asked for all at once. For a longer
+ * one, the copy's own prefetching does better. */
+#define TORUS_RING_SHORT_RECORD 1200
+
+/* The reader soon takes back the line that it polls, so claiming that one pays
+ * only if the record is written within about one crossing. */
+#define TORUS_RING_QUICK_RECORD 512
 
 #define TORUS_RING_TAG_JUMP 0xff
 
@@ -119,6 +130,11 @@ static UCS_F_ALWAYS_INLINE size_t torus_ring_span(size_t length)
            ~(size_t)(TORUS_RING_ALIGN - 1);
 }
 
+static UCS_F_ALWAYS_INLINE uint64_t torus_ring_next_line(uint64_t position)
+{
+    return (position | (TORUS_RING_LINE - 1)) + 1;
+}
+
 /* Never 0, which fresh memory holds. */
 static UCS_F_ALWAYS_INLINE uint32_t torus_ring_stamp(uint64_t position)
 {
@@ -149,6 +165,31 @@ torus_writer_has_room(const torus_writer_t *writer, size_t length)
     return (writer->head + torus_ring_span(length)) <= writer->limit;
 }
 
+/* Starts to take the lines of these positions from the reader's cache. */
+static UCS_F_ALWAYS_INLINE void
+torus_writer_claim(torus_writer_t *writer, uint64_t position, uint64_t end)
+{
+    for (; position < end; position = torus_ring_next_line(position)) {
+        torus_prefetch_to_write(
+                torus_ring_word(writer->ring, writer->mask, position));
+    }
+}
+
+/* Claims for records of so many bytes that are about to be written. */
+static UCS_F_ALWAYS_INLINE void torus_writer_expect(torus_writer_t *writer,
+                                                    uint64_t span)
+{
+    uint64_t head = writer->head;
+
+    if ((span <= TORUS_RING_SHORT_RECORD) && ((head + span) <= writer->limit)) {
+        torus_writer_claim(writer,
+                           (span <= TORUS_RING_QUICK_RECORD)
+                                   ? head
+                                   : torus_ring_next_line(head),
+                           head + span);
+    }
+}
+
 /* Where the next record's payload goes, once there is room. */
 static UCS_F_ALWAYS_INLINE void *torus_writer_payload(torus_writer_t *writer)
 {
@@ -171,7 +212,8 @@ torus_writer_publish(torus_writer_t *writer, torus_tag_t tag, uint64_t next)
 static UCS_F_ALWAYS_INLINE void torus_writer_commit(torus_writer_t *writer,
                                                     torus_tag_t tag)
 {
-    uint64_t next = writer->head + torus_ring_span(torus_tag_length(tag));
+    size_t span            = torus_ring_span(torus_tag_length(tag));
+    uint64_t next          = writer->head + span;
     _Atomic uint64_t *word = torus_ring_word(writer->ring, writer->mask, next);
 
     /* The reader looks there next, where an old payload might pass for a
@@ -182,9 +224,10 @@ static UCS_F_ALWAYS_INLINE void torus_writer_commit(torus_writer_t *writer,
     }
 
     torus_writer_publish(writer, tag, next);
-    if (torus_ring_span(torus_tag_length(tag)) == TORUS_RING_ALIGN) {
-        torus_prefetch_to_write(torus_ring_word(writer->ring, writer->mask,
-                                                next + TORUS_RING_CLAIM_AHEAD));
+    if (span <= TORUS_RING_QUICK_RECORD) {
+        next += ucs_min(TORUS_RING_CLAIM_RECORDS * span,
+                        TORUS_RING_QUICK_RECORD);
+        torus_writer_claim(writer, next, next + span);
     }
 }
 
@@ -209,6 +252,23 @@ static UCS_F_ALWAYS_INLINE void *torus_reader_peek(torus_reader_t *reader,
         }
 
         reader->tail = (reader->tail | reader->mask) + 1;
+    }
+}
+
+/* Starts to fetch the rest of the record that was peeked at. */
+static UCS_F_ALWAYS_INLINE void torus_reader_fetch(torus_reader_t *reader,
+                                                   torus_tag_t tag)
+{
+    size_t span = torus_ring_span(torus_tag_length(tag));
+    uint64_t position;
+
+    if (span <= TORUS_RING_SHORT_RECORD) {
+        for (position = torus_ring_next_line(reader->tail);
+             position < (reader->tail + span);
+             position = torus_ring_next_line(position)) {
+            __builtin_prefetch(
+                    torus_ring_word(reader->ring, reader->mask, position));
+        }
     }
 }
 
