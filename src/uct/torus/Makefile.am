@@ -69,5 +69,7 @@ libuct_torus_la_SOURCES = \
 	torus_stream.h \
 	torus_target.c \
 	torus_target.h \
+	torus_tl.c \
+	torus_tl.h \
 	torus_version.c \
 	torus_version.h

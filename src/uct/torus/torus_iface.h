@@ -246,6 +246,10 @@ extern const uct_torus_device_t uct_torus_local_device;
 extern const uct_torus_device_t uct_torus_fabric_device;
 
 
+UCS_CLASS_DECLARE_NEW_FUNC(uct_torus_iface_t, uct_iface_t, uct_md_h,
+                           uct_worker_h, const uct_iface_params_t *,
+                           const uct_iface_config_t *);
+
 /* With the lock held: says goodbye and writes the report, once. */
 void uct_torus_iface_leave(uct_torus_iface_t *iface);
 
