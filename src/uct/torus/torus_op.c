@@ -14,6 +14,15 @@
 #define UCT_TORUS_MAX_DONE 4096
 
 
+static void uct_torus_op_destroy(uct_torus_iface_t *iface, uct_torus_op_t *op)
+{
+    if (op->unpack != NULL) {
+        ucs_free(op->bounce.iov_base);
+    }
+
+    torus_pool_put(&iface->ops, op);
+}
+
 void uct_torus_ops_init(uct_torus_iface_t *iface)
 {
     torus_pool_init(&iface->ops, sizeof(uct_torus_op_t), UCT_TORUS_CACHED_OPS);
@@ -56,15 +65,6 @@ uct_torus_op_t *uct_torus_op_create(uct_torus_peer_t *peer,
     }
 
     return op;
-}
-
-void uct_torus_op_destroy(uct_torus_iface_t *iface, uct_torus_op_t *op)
-{
-    if (op->unpack != NULL) {
-        ucs_free(op->bounce.iov_base);
-    }
-
-    torus_pool_put(&iface->ops, op);
 }
 
 static uct_torus_op_t *uct_torus_op_oldest(uct_torus_peer_t *peer)
@@ -214,8 +214,8 @@ int uct_torus_op_stream(uct_torus_peer_t *peer)
     return sent > 0;
 }
 
-int uct_torus_op_on_data(uct_torus_peer_t *peer, const void *data,
-                         size_t length)
+static int uct_torus_op_on_data(uct_torus_peer_t *peer, const void *data,
+                                size_t length)
 {
     uct_torus_op_t *op = uct_torus_op_oldest(peer);
     struct iovec *iov;
@@ -246,7 +246,7 @@ int uct_torus_op_on_data(uct_torus_peer_t *peer, const void *data,
     return 1;
 }
 
-int uct_torus_op_on_status(uct_torus_peer_t *peer, ucs_status_t status)
+static int uct_torus_op_on_status(uct_torus_peer_t *peer, ucs_status_t status)
 {
     uct_torus_op_t *op = uct_torus_op_oldest(peer);
 
@@ -257,6 +257,28 @@ int uct_torus_op_on_status(uct_torus_peer_t *peer, ucs_status_t status)
 
     uct_torus_op_finish(peer, status);
     return 1;
+}
+
+int uct_torus_op_on_answer(uct_torus_peer_t *peer, unsigned kind,
+                           const void *payload, size_t length)
+{
+    int32_t word;
+
+    if (kind == UCT_TORUS_RECORD_REPLY) {
+        return uct_torus_op_on_data(peer, payload, length);
+    } else if (length != sizeof(word)) {
+        return 0;
+    }
+
+    memcpy(&word, payload, sizeof(word));
+    if (kind == UCT_TORUS_RECORD_FAULT) {
+        uct_torus_ep_on_fault(peer, word);
+        return 1;
+    }
+
+    return uct_torus_op_on_status(peer, (word == UCS_OK)
+                                                ? UCS_OK
+                                                : UCS_ERR_INVALID_ADDR);
 }
 
 int uct_torus_ops_only_flush(uct_torus_peer_t *peer)

@@ -53,9 +53,6 @@ int uct_torus_ops_have_room(const uct_torus_peer_t *peer);
 uct_torus_op_t *uct_torus_op_create(uct_torus_peer_t *peer,
                                     uct_torus_op_kind_t kind);
 
-/* Of one that was not started. */
-void uct_torus_op_destroy(uct_torus_iface_t *iface, uct_torus_op_t *op);
-
 /* Queues it, once its request has been written. The endpoint may be NULL. */
 void uct_torus_op_start(uct_torus_peer_t *peer, uct_torus_op_t *op,
                         uct_torus_ep_t *ep, uct_completion_t *comp);
@@ -68,11 +65,9 @@ ucs_status_t uct_torus_op_flush(uct_torus_peer_t *peer, uct_torus_ep_t *ep,
 /* Sends more of the put that is streaming, and returns whether it could. */
 int uct_torus_op_stream(uct_torus_peer_t *peer);
 
-/* Handle the two kinds of reply; they return 0 if nothing asked for it. */
-int uct_torus_op_on_data(uct_torus_peer_t *peer, const void *data,
-                         size_t length);
-
-int uct_torus_op_on_status(uct_torus_peer_t *peer, ucs_status_t status);
+/* Takes a REPLY, a STATUS or a FAULT, and returns whether it made sense. */
+int uct_torus_op_on_answer(uct_torus_peer_t *peer, unsigned kind,
+                           const void *payload, size_t length);
 
 /* Whether none of the peer's operations moves data. */
 int uct_torus_ops_only_flush(uct_torus_peer_t *peer);

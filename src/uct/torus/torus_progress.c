@@ -20,6 +20,25 @@
 #define UCT_TORUS_AWAIT_SPINS 64
 
 
+void uct_torus_receive_one_sided(uct_torus_peer_t *peer, torus_tag_t tag,
+                                 void *payload)
+{
+    unsigned kind = torus_tag_kind(tag);
+    size_t length = torus_tag_length(tag);
+    int valid;
+
+    if (ucs_unlikely(peer->gate & UCT_TORUS_PEER_ENDED)) {
+        return;
+    }
+
+    valid = uct_torus_record_is_answer(kind)
+                    ? uct_torus_op_on_answer(peer, kind, payload, length)
+                    : uct_torus_target_execute(peer, kind, payload, length);
+    if (ucs_unlikely(!valid)) {
+        uct_torus_peer_abort(peer, "it sent a malformed record");
+    }
+}
+
 static int uct_torus_peer_has_data(const uct_torus_peer_t *peer)
 {
     return !(peer->gate & UCT_TORUS_PEER_ENDED) &&

@@ -41,6 +41,10 @@ void uct_torus_iface_await(uct_torus_iface_t *iface,
 /* Without the lock, in a crowd: lets a peer have the core after idle polls. */
 void uct_torus_progress_give_way(uct_torus_iface_t *iface, unsigned count);
 
+/* The part of uct_torus_receive for any record but an active message. */
+void uct_torus_receive_one_sided(uct_torus_peer_t *peer, torus_tag_t tag,
+                                 void *payload);
+
 /* Hands a record from the device to whoever it is for. */
 static UCS_F_ALWAYS_INLINE void
 uct_torus_receive(uct_torus_iface_t *iface, uct_torus_peer_t *peer,
@@ -49,7 +53,7 @@ uct_torus_receive(uct_torus_iface_t *iface, uct_torus_peer_t *peer,
     ++iface->counters.rx_messages;
     iface->counters.rx_bytes += torus_tag_length(tag);
     if (ucs_unlikely(torus_tag_kind(tag) >= UCT_AM_ID_MAX)) {
-        uct_torus_target_receive(peer, tag, payload);
+        uct_torus_receive_one_sided(peer, tag, payload);
     } else if (ucs_likely(iface->in_place)) {
         uct_torus_invoke_am(iface, tag, payload, 0);
     } else {

@@ -71,4 +71,12 @@ static inline int uct_torus_record_is_divisible(torus_tag_t tag)
     return torus_tag_kind(tag) >= UCT_TORUS_RECORD_PUT_MORE;
 }
 
+/* Whether it goes from a target back to the initiator. */
+static inline int uct_torus_record_is_answer(unsigned kind)
+{
+    return (kind == UCT_TORUS_RECORD_REPLY) ||
+           (kind == UCT_TORUS_RECORD_STATUS) ||
+           (kind == UCT_TORUS_RECORD_FAULT);
+}
+
 #endif

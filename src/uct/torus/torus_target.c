@@ -4,8 +4,6 @@
  */
 
 #include "torus_atomic.h"
-#include "torus_ep.h"
-#include "torus_op.h"
 #include "torus_target.h"
 
 /* As many as the operations that an initiator caches. */
@@ -214,12 +212,10 @@ static void uct_torus_target_atomic(uct_torus_peer_t *peer,
     }
 }
 
-/* Returns whether the record made sense. */
-static int uct_torus_target_execute(uct_torus_peer_t *peer, unsigned kind,
-                                    void *payload, size_t length)
+int uct_torus_target_execute(uct_torus_peer_t *peer, unsigned kind,
+                             void *payload, size_t length)
 {
     const uct_torus_access_t *access = payload;
-    int32_t word;
 
     switch (kind) {
     case UCT_TORUS_RECORD_PUT:
@@ -249,36 +245,7 @@ static int uct_torus_target_execute(uct_torus_peer_t *peer, unsigned kind,
     case UCT_TORUS_RECORD_SYNC:
         uct_torus_target_answer(peer, uct_torus_reply_status(UCS_OK));
         return 1;
-    case UCT_TORUS_RECORD_REPLY:
-        return uct_torus_op_on_data(peer, payload, length);
-    case UCT_TORUS_RECORD_STATUS:
-    case UCT_TORUS_RECORD_FAULT:
-        if (length != sizeof(word)) {
-            return 0;
-        }
-        memcpy(&word, payload, sizeof(word));
-        if (kind == UCT_TORUS_RECORD_FAULT) {
-            uct_torus_ep_on_fault(peer, word);
-            return 1;
-        }
-        return uct_torus_op_on_status(peer, (word == UCS_OK)
-                                                    ? UCS_OK
-                                                    : UCS_ERR_INVALID_ADDR);
     default:
         return 0;
-    }
-}
-
-void uct_torus_target_receive(uct_torus_peer_t *peer, torus_tag_t tag,
-                              void *payload)
-{
-    if (ucs_unlikely(peer->gate & UCT_TORUS_PEER_ENDED)) {
-        return;
-    }
-
-    if (ucs_unlikely(!uct_torus_target_execute(peer, torus_tag_kind(tag),
-                                               payload,
-                                               torus_tag_length(tag)))) {
-        uct_torus_peer_abort(peer, "it sent a malformed record");
     }
 }

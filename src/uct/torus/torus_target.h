@@ -17,9 +17,9 @@ void uct_torus_target_init(uct_torus_iface_t *iface);
 
 void uct_torus_target_cleanup(uct_torus_iface_t *iface);
 
-/* Executes any record but an active message. */
-void uct_torus_target_receive(uct_torus_peer_t *peer, torus_tag_t tag,
-                              void *payload);
+/* Executes a record from an initiator, and returns whether it made sense. */
+int uct_torus_target_execute(uct_torus_peer_t *peer, unsigned kind,
+                             void *payload, size_t length);
 
 /* Sends some of the oldest reply, and returns whether it could. */
 int uct_torus_target_reply(uct_torus_peer_t *peer);
