@@ -132,6 +132,18 @@ bool torus_proto_has_left(torus_proto_t *proto)
     return ucs_list_is_empty(&proto->open);
 }
 
+uint64_t torus_proto_consumed(torus_proto_t *proto)
+{
+    uint64_t total = 0;
+    torus_conn_t *conn;
+
+    ucs_list_for_each(conn, &proto->open, open) {
+        total += conn->tx.consumed;
+    }
+
+    return total;
+}
+
 void torus_proto_count_paths(torus_proto_t *proto, unsigned *paths_p,
                              unsigned *live_p)
 {

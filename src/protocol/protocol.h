@@ -15,6 +15,9 @@
  * torus_proto_receive and then torus_proto_transmit. Callbacks come only from
  * torus_proto_receive. They may write to, detach, abort or create any
  * connection and may pause, but must not progress or clean up.
+ *
+ * The structures are here to be embedded. The owner reads only "nic",
+ * "counters", "addr" and "end", and sets only "prompt_writes".
  */
 
 #include "congestion.h"
@@ -148,7 +151,7 @@ struct torus_proto {
     uint64_t token;
     uint64_t timeout;
     bool lossless; /* The NIC is reliable: see lossless.c */
-    bool paused;   /* Set by the owner: store bytes and deliver none */
+    bool paused;   /* Store bytes and deliver none */
     bool leaving;
     bool progressing; /* Between receive and transmit */
 
@@ -202,6 +205,9 @@ void torus_proto_leave(torus_proto_t *proto, uint64_t now);
 
 bool torus_proto_has_left(torus_proto_t *proto);
 
+/* Changes whenever the peer of an open connection consumes more. */
+uint64_t torus_proto_consumed(torus_proto_t *proto);
+
 /* Counts the paths of the open connections, and those that are not down. */
 void torus_proto_count_paths(torus_proto_t *proto, unsigned *paths_p,
                              unsigned *live_p);
@@ -228,6 +234,62 @@ size_t torus_conn_appetite(const torus_conn_t *conn);
 
 /* Sends what torus_conn_written asked to. */
 void torus_conn_push(torus_conn_t *conn, uint64_t now);
+
+static inline void torus_proto_pause(torus_proto_t *proto, bool paused)
+{
+    proto->paused = paused;
+}
+
+/* Whether torus_proto_transmit has anything to do. */
+static inline bool torus_proto_has_output(torus_proto_t *proto)
+{
+    return !ucs_list_is_empty(&proto->ready);
+}
+
+/* Whether it is between a receive and its transmit. */
+static inline bool torus_proto_is_progressing(const torus_proto_t *proto)
+{
+    return proto->progressing;
+}
+
+static inline torus_outbox_t *torus_conn_outbox(torus_conn_t *conn)
+{
+    return &conn->tx.outbox;
+}
+
+/* The bytes written so far, and those of them that the peer has consumed. */
+static inline uint64_t torus_conn_position(const torus_conn_t *conn)
+{
+    return conn->tx.outbox.end;
+}
+
+static inline uint64_t torus_conn_consumed(const torus_conn_t *conn)
+{
+    return conn->tx.consumed;
+}
+
+/* Whether the peer may rely on its state. */
+static inline bool torus_conn_is_in_use(const torus_conn_t *conn)
+{
+    return torus_list_is_linked(&conn->open) || (torus_conn_position(conn) > 0);
+}
+
+static inline bool torus_conn_is_aborting(const torus_conn_t *conn)
+{
+    return conn->aborting;
+}
+
+/* Whether something waits for the next transmit. */
+static inline bool torus_conn_has_output(const torus_conn_t *conn)
+{
+    return torus_list_is_linked(&conn->ready);
+}
+
+/* The calls of torus_conn_written in the latest burst of writes. */
+static inline uint32_t torus_conn_writes(const torus_conn_t *conn)
+{
+    return conn->tx.writes;
+}
 
 /* Bytes are written with the functions of outbox.h, to a connection that has
  * not ended, and each write is followed by one of these two calls. They return

@@ -54,14 +54,14 @@ void uct_torus_burst_add(uct_torus_peer_t *peer, torus_tag_t tag)
         burst->start = now;
     }
 
-    if (iface->proto.progressing) {
+    if (torus_proto_is_progressing(&iface->proto)) {
         return;
     }
 
-    burst->longest   = ucs_max(burst->longest, conn->tx.writes);
+    burst->longest   = ucs_max(burst->longest, torus_conn_writes(conn));
     burst->held_post = hold &&
                        (torus_tag_kind(tag) != UCT_TORUS_RECORD_PUT_MORE);
-    if (!torus_list_is_linked(&conn->ready)) {
+    if (!torus_conn_has_output(conn)) {
         torus_service_expect(&iface->client);
         return;
     }

@@ -70,7 +70,7 @@ static torus_conn_t *uct_torus_conn_lookup(torus_proto_t *proto, uint64_t token,
 static void uct_torus_conn_ended(torus_conn_t *conn)
 {
     uct_torus_peer_ended(uct_torus_conn_peer(conn), conn->end,
-                         conn->tx.consumed);
+                         torus_conn_consumed(conn));
 }
 
 static const torus_proto_callbacks_t uct_torus_proto_callbacks = {
@@ -92,11 +92,11 @@ static unsigned uct_torus_fabric_receive(uct_torus_iface_t *iface, uint64_t now)
     uct_torus_burst_end(iface, now);
 
     /* What was held back should not also wait for a poll */
-    if (!ucs_list_is_empty(&proto->ready)) {
+    if (torus_proto_has_output(proto)) {
         torus_proto_transmit(proto, now);
     }
 
-    proto->paused = uct_torus_backlog_is_full(iface);
+    torus_proto_pause(proto, uct_torus_backlog_is_full(iface));
     return torus_proto_receive(proto, now);
 }
 
@@ -134,9 +134,9 @@ static unsigned uct_torus_fabric_progress(uct_iface_h tl_iface)
     }
 
     count += uct_torus_progress_chores(iface);
-    torus_proto_transmit(&iface->proto, ucs_list_is_empty(&iface->proto.ready)
-                                                ? 0
-                                                : torus_clock_now());
+    torus_proto_transmit(&iface->proto, torus_proto_has_output(&iface->proto)
+                                                ? torus_clock_now()
+                                                : 0);
     return uct_torus_progress_end(iface, count);
 }
 
@@ -202,8 +202,7 @@ static void uct_torus_fabric_peer_cleanup(uct_torus_peer_t *peer)
 
 static int uct_torus_fabric_peer_in_use(uct_torus_peer_t *peer)
 {
-    return torus_list_is_linked(&peer->conn.open) ||
-           (peer->conn.tx.outbox.end > 0);
+    return torus_conn_is_in_use(&peer->conn);
 }
 
 static void uct_torus_fabric_peer_check(uct_torus_peer_t *peer)
@@ -221,7 +220,7 @@ static void uct_torus_fabric_peer_abort(uct_torus_peer_t *peer)
 static void uct_torus_fabric_peer_detach(uct_torus_peer_t *peer)
 {
     torus_conn_detach(&peer->conn);
-    if (peer->conn.aborting) {
+    if (torus_conn_is_aborting(&peer->conn)) {
         peer->gate |= UCT_TORUS_PEER_ENDED;
     }
 }
@@ -314,7 +313,6 @@ static void uct_torus_fabric_leave(uct_torus_iface_t *iface)
     uint64_t now         = torus_clock_now();
     uint64_t consumed = 0, give_up = now + iface->linger;
     struct timespec timeout;
-    torus_conn_t *conn;
     uint64_t total, due;
 
     torus_proto_leave(proto, now);
@@ -328,11 +326,7 @@ static void uct_torus_fabric_leave(uct_torus_iface_t *iface)
         torus_proto_receive(proto, now);
         torus_proto_transmit(proto, now);
 
-        total = 0;
-        ucs_list_for_each(conn, &proto->open, open) {
-            total += conn->tx.consumed;
-        }
-
+        total = torus_proto_consumed(proto);
         if (total != consumed) {
             consumed = total;
             give_up  = now + iface->linger;

@@ -120,7 +120,7 @@ uct_torus_peer_commit(uct_torus_iface_t *iface, uct_torus_peer_t *peer,
     }
 
     uct_torus_fabric_commit(peer, torus_tag(kind, length));
-    return peer->conn.tx.outbox.end;
+    return torus_conn_position(&peer->conn);
 }
 
 /* Has progress look after the peer until it needs nothing. */

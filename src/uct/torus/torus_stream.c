@@ -20,7 +20,7 @@ static_assert((sizeof(torus_tag_t) + UCT_TORUS_MAX_RECORD) <=
 
 void *uct_torus_fabric_reserve(uct_torus_peer_t *peer, size_t length)
 {
-    char *record = torus_outbox_reserve(&peer->conn.tx.outbox,
+    char *record = torus_outbox_reserve(torus_conn_outbox(&peer->conn),
                                         sizeof(torus_tag_t) + length);
 
     return (record == NULL) ? NULL : (record + sizeof(torus_tag_t));
@@ -28,7 +28,7 @@ void *uct_torus_fabric_reserve(uct_torus_peer_t *peer, size_t length)
 
 void uct_torus_fabric_commit(uct_torus_peer_t *peer, torus_tag_t tag)
 {
-    torus_outbox_t *outbox = &peer->conn.tx.outbox;
+    torus_outbox_t *outbox = torus_conn_outbox(&peer->conn);
 
     memcpy(torus_outbox_reserve(outbox, sizeof(tag)), &tag, sizeof(tag));
     torus_outbox_commit(outbox, sizeof(tag) + torus_tag_length(tag));
@@ -39,7 +39,7 @@ static size_t uct_torus_stream_lend(uct_torus_peer_t *peer, unsigned kind,
                                     void *data, size_t length,
                                     torus_lender_t *lender)
 {
-    torus_outbox_t *outbox = &peer->conn.tx.outbox;
+    torus_outbox_t *outbox = torus_conn_outbox(&peer->conn);
     size_t appetite        = torus_conn_appetite(&peer->conn);
     torus_tag_t tag;
 
@@ -143,7 +143,7 @@ void uct_torus_stream_deliver(torus_conn_t *conn, void *data, size_t length)
     char *end              = UCS_PTR_BYTE_OFFSET(data, length);
     char *next             = data;
 
-    while ((next < end) && !conn->aborting) {
+    while ((next < end) && !torus_conn_is_aborting(conn)) {
         if (!peer->partial.has_tag) {
             next += uct_torus_stream_take_tag(peer, next, end - next);
         }
@@ -154,5 +154,6 @@ void uct_torus_stream_deliver(torus_conn_t *conn, void *data, size_t length)
         }
     }
 
-    conn->proto->paused = uct_torus_backlog_is_full(peer->iface);
+    torus_proto_pause(&peer->iface->proto,
+                      uct_torus_backlog_is_full(peer->iface));
 }
