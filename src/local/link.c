@@ -3,7 +3,7 @@
  * SPDX-License-Identifier: BSD-3-Clause
  */
 
-#include "link.h"
+#include "local.h"
 #include "machine.h"
 
 #include <ucs/debug/log.h>

@@ -3,7 +3,7 @@
  * SPDX-License-Identifier: BSD-3-Clause
  */
 
-#include "link.h"
+#include "local.h"
 
 #include <errno.h>
 #include <string.h>

@@ -86,7 +86,7 @@ static UCS_F_NOINLINE void uct_torus_local_attend(uct_torus_iface_t *iface)
     }
 
     if (!torus_service_wants_attention(&iface->client) &&
-        ucs_list_is_empty(&iface->local.doubted) &&
+        !torus_local_has_doubts(&iface->local) &&
         !torus_post_has_news(&iface->local.post)) {
         return;
     }
@@ -107,7 +107,7 @@ static unsigned uct_torus_local_progress(uct_iface_h tl_iface)
 
     polls = torus_service_polled(&iface->client);
     if (ucs_unlikely(torus_service_wants_attention(&iface->client) ||
-                     !ucs_list_is_empty(&iface->local.doubted) ||
+                     torus_local_has_doubts(&iface->local) ||
                      ((polls % UCT_TORUS_LOCAL_LETTER_POLLS) == 0))) {
         uct_torus_local_attend(iface);
     }
@@ -151,7 +151,7 @@ static uint64_t uct_torus_local_serve(uct_torus_iface_t *iface, uint64_t now)
 
     /* A peer that must be nudged again, or for which there was no ring */
     if (!ucs_list_is_empty(&iface->active) ||
-        !ucs_list_is_empty(&iface->local.doubted) ||
+        torus_local_has_doubts(&iface->local) ||
         (iface->armed && !ucs_list_is_empty(&iface->waiting))) {
         due = ucs_min(due, now + TORUS_MSEC);
     }
@@ -205,7 +205,7 @@ static int uct_torus_local_arm(uct_torus_iface_t *iface, int drain)
     }
 
     idle = torus_local_arm(&iface->local, &recheck) &&
-           ucs_list_is_empty(&iface->local.doubted);
+           !torus_local_has_doubts(&iface->local);
     if (drain && (recheck || !ucs_list_is_empty(&iface->active) ||
                   !ucs_list_is_empty(&iface->waiting))) {
         torus_service_hurry(&iface->client);
@@ -268,7 +268,7 @@ static void uct_torus_local_peer_cleanup(uct_torus_peer_t *peer)
 
 static int uct_torus_local_peer_in_use(uct_torus_peer_t *peer)
 {
-    return torus_list_is_linked(&peer->link.known);
+    return torus_link_is_in_use(&peer->link);
 }
 
 static void uct_torus_local_peer_check(uct_torus_peer_t *peer)

@@ -116,7 +116,7 @@ uct_torus_peer_commit(uct_torus_iface_t *iface, uct_torus_peer_t *peer,
     iface->counters.tx_bytes += length;
     if (ucs_likely(iface->is_local)) {
         torus_link_commit(&peer->link, torus_tag(kind, length));
-        return peer->link.writer.head;
+        return torus_link_position(&peer->link);
     }
 
     uct_torus_fabric_commit(peer, torus_tag(kind, length));
