@@ -14,9 +14,9 @@ libbase_la_SOURCES = \
 	lock.h \
 	peer_end.h \
 	pool.h \
-	record.h \
 	service.c \
 	service.h \
 	shared.c \
 	shared.h \
+	tag.h \
 	thread.h

@@ -18,7 +18,7 @@
  * start, so that a ring touches only as much memory as its traffic needs.
  */
 
-#include <base/record.h>
+#include <base/tag.h>
 #include <ucs/sys/compiler_def.h>
 #include <ucs/sys/math.h>
 

@@ -13,7 +13,7 @@
 
 #include "torus_compat.h"
 
-#include <base/record.h>
+#include <base/tag.h>
 
 #include <assert.h>
 
