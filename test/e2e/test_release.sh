@@ -74,7 +74,7 @@ use_the_package() {
     local job=(mpirun --allow-run-as-root --oversubscribe) driver
     ip link set lo up
     what_others_see >before
-    dpkg -i ucx-torus.deb
+    apt-get install -y --no-install-recommends ./ucx-torus.deb
     what_others_see | diff before -
     expect_equal "$(find /etc -name '*torus*')" ''
 
@@ -94,6 +94,12 @@ use_the_package() {
     UCX_TORUS_REPORT=/mnt/default bash -lc "${job[*]} -np 2 ./halo"
     rm /etc/profile.d/ucx-torus.sh
     what_others_see | diff before -
+
+    if command -v systemctl >/dev/null; then
+        systemctl enable ucx-torus
+        expect_equal "$(systemctl is-enabled ucx-torus)" enabled
+        systemctl disable ucx-torus
+    fi
 
     dpkg --purge ucx-torus
     expect_equal "$(find /etc /usr/bin /usr/lib /usr/share -maxdepth 3 -name '*ucx-torus*')" ''
