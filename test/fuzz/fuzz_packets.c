@@ -34,7 +34,20 @@ static void fuzz_send_refusal(fuzz_input_t *input)
                     ucs_min(length, sizeof(quote)), 0);
 }
 
-/* Unless it is spoiled, the payload continues a stream of empty messages. */
+/* Continues a stream of messages that consist of their own tag. */
+static void fuzz_fill(char *payload, uint64_t offset, size_t length)
+{
+    static torus_tag_t
+            tags[1 + ((1 << FUZZ_PAYLOAD_BITS) / sizeof(torus_tag_t))];
+
+    for (size_t i = 0; (i < ucs_static_array_size(tags)) && (tags[i] == 0);
+         ++i) {
+        tags[i] = torus_tag(0, 1020);
+    }
+
+    memcpy(payload, (char *)tags + (offset % sizeof(*tags)), length);
+}
+
 static size_t fuzz_make_packet(fuzz_input_t *input)
 {
     torus_wire_header_t *header = &fuzz_packet.header;
@@ -47,7 +60,7 @@ static size_t fuzz_make_packet(fuzz_input_t *input)
                                (choice / TORUS_PACKET_LAST) %
                                        TORUS_NIC_MAX_PATHS,
                                length);
-    memset(payload, 0, length);
+    fuzz_fill(payload, header->offset, length);
     fuzz_spoil(input, payload, length);
 
     header->offset += fuzz_slip(input);
@@ -82,6 +95,8 @@ static void fuzz_send_sequels(fuzz_input_t *input)
 
     for (size_t i = 0; i < count; ++i) {
         fuzz_peer_packet(&fuzz_packet, TORUS_PACKET_DATA, 0, payload);
+        fuzz_fill(&packets[((i + 1) * size) - payload], header->offset,
+                  payload);
         *(torus_wire_sequel_t *)&packets[i * size] = (torus_wire_sequel_t){
                 (header->token * TORUS_WIRE_TAG_FACTOR) ^ header->source,
                 header->offset + fuzz_slip(input)};

@@ -10,8 +10,6 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 
-#define FUZZ_AM_ID 3
-
 /* Operations in one run, each with a buffer of its own. */
 #define FUZZ_MAX_OPERATIONS 32
 
@@ -167,8 +165,11 @@ static void fuzz_rank_open_iface(const char *nic)
                                  &fuzz_rank.worker));
     fuzz_check(uct_iface_open(fuzz_rank.md, fuzz_rank.worker, &params, config,
                               &fuzz_rank.iface));
-    fuzz_check(uct_iface_set_am_handler(fuzz_rank.iface, FUZZ_AM_ID,
-                                        fuzz_on_message, NULL, 0));
+    for (unsigned id = 0; id < UCT_AM_ID_MAX; ++id) {
+        fuzz_check(uct_iface_set_am_handler(fuzz_rank.iface, id,
+                                            fuzz_on_message, NULL, 0));
+    }
+
     fuzz_rank.shown.address =
             (fuzz_address_t){uct_torus_iface(fuzz_rank.iface)->device_addr,
                              uct_torus_iface(fuzz_rank.iface)->addr};
@@ -308,7 +309,7 @@ static ucs_status_t fuzz_rank_post(fuzz_input_t *input, const uct_iov_t *iov,
 
     switch (fuzz_byte(input) % 9) {
     case 0:
-        return uct_ep_am_short(ep, FUZZ_AM_ID, 0, iov->buffer, iov->length);
+        return uct_ep_am_short(ep, 0, 0, iov->buffer, iov->length);
     case 1:
         return uct_ep_put_short(ep, iov->buffer, iov->length, remote, key);
     case 2:

@@ -109,13 +109,19 @@ static size_t uct_torus_stream_take_payload(uct_torus_peer_t *peer, char *data,
     size_t total    = torus_tag_length(tag);
     int whole;
 
+    if (ucs_unlikely(total > UCT_TORUS_MAX_RECORD) &&
+        !uct_torus_record_is_divisible(tag)) {
+        uct_torus_peer_abort(peer, "it sent a malformed record");
+        return length;
+    }
+
     length = ucs_min(length, total - peer->partial.filled);
     whole  = (peer->partial.filled + length) == total;
     if ((length == total) || uct_torus_record_is_divisible(tag)) {
         uct_torus_receive(peer->iface, peer,
                           torus_tag(torus_tag_kind(tag), length), data);
     } else {
-        if ((peer->partial.buffer == NULL) && (total <= UCT_TORUS_MAX_RECORD)) {
+        if (peer->partial.buffer == NULL) {
             peer->partial.buffer = ucs_malloc(total, "torus_record");
         }
 
