@@ -135,23 +135,28 @@ static bool torus_conn_is_waiting(const torus_conn_t *conn)
            (conn->tx.consumed != conn->tx.outbox.end);
 }
 
+/* However short the timeout, several knocks go unanswered before it ends. */
+static uint64_t torus_proto_knock_interval(const torus_proto_t *proto)
+{
+    return ucs_min(TORUS_KNOCK_INTERVAL, (proto->timeout / 4) + 1);
+}
+
 /* Returns false if the peer's node has been silent for too long. */
 static bool torus_conn_count_silence(torus_conn_t *conn, uint64_t now)
 {
+    uint64_t interval = torus_proto_knock_interval(conn->proto);
+    uint64_t max_gap  = ucs_min(2 * TORUS_PROBE_INTERVAL_MAX, interval);
     torus_path_t *path;
 
     /* A longer gap is time in which this process was stopped, and did not ask
      */
     if (now > conn->life.checked) {
-        conn->life.silence += ucs_min(now - conn->life.checked,
-                                      2 * TORUS_PROBE_INTERVAL_MAX);
+        conn->life.silence += ucs_min(now - conn->life.checked, max_gap);
     }
 
     conn->life.checked = now;
-    if ((conn->life.silence >=
-         ucs_min(TORUS_KNOCK_INTERVAL, conn->proto->timeout / 4)) &&
-        (now >= conn->life.knocked + ucs_min(TORUS_KNOCK_INTERVAL,
-                                             conn->proto->timeout / 4))) {
+    if ((conn->life.silence >= interval) &&
+        (now >= (conn->life.knocked + interval))) {
         conn->life.knocked = now;
         torus_conn_for_each_path(path, conn) {
             torus_packet_send_control(conn, path, TORUS_PACKET_KNOCK, 0, now);
@@ -212,6 +217,7 @@ static void torus_conn_run_timers(torus_conn_t *conn, uint64_t now)
         conn->life.checked = TORUS_NEVER;
     } else if (torus_conn_count_silence(conn, now)) {
         due = torus_conn_watch_paths(conn, now);
+        due = ucs_min(due, now + torus_proto_knock_interval(conn->proto));
     } else {
         torus_conn_end(conn, TORUS_END_CUT_OFF);
         return;

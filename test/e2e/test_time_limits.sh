@@ -22,7 +22,7 @@ start_pair() {
     await_listener "$PORT" on "$1"
     "${run[@]}" n0 stdbuf -oL ucx_perftest "$1" -p "$PORT" -n 1000000000 "${@:2}" >sender 2>&1 &
     pids[sender]=$!
-    eventually grep -Eq '^\[thread 0\] +[0-9]' sender
+    eventually grep -Eqs '^\[thread 0\] +[0-9]' sender
 }
 
 # The process behind torusctl run.

@@ -116,6 +116,19 @@ TEST_F(protocol_peer, being_stopped_is_not_the_peers_silence)
     finish();
 }
 
+TEST_F(protocol_peer, short_timeout_is_kept_and_spares_the_stopped)
+{
+    a.proto.timeout = 100 * msec;
+    b.stop_for(w.timeout);
+    a.send(b, mib);
+    EXPECT_EQ(TORUS_END_NONE, wait_for_end(a.to(b), 10 * sec));
+    a.stop_for(sec);
+    EXPECT_EQ(TORUS_END_NONE, wait_for_end(a.to(b), 2 * sec));
+
+    w.set_node_cables(13, TORUS_EMU_CABLE_CUT);
+    EXPECT_EQ(TORUS_END_CUT_OFF, wait_for_end(a.to(b), 130 * msec));
+}
+
 TEST_F(protocol_peer, survives_30_seconds_cut_off)
 {
     a.send(b, 16 * mib);
