@@ -106,6 +106,21 @@ static int torus_adapter_send(torus_nic_t *nic, const torus_nic_burst_t *burst,
     return adapter->inner->ops->send(adapter->inner, &flat, now);
 }
 
+/* Returns how many events are left. */
+static unsigned torus_adapter_drop_refusals(torus_nic_event_t *events,
+                                            unsigned count)
+{
+    unsigned i, kept = 0;
+
+    for (i = 0; i < count; ++i) {
+        if (events[i].type != TORUS_NIC_EVENT_REFUSED) {
+            events[kept++] = events[i];
+        }
+    }
+
+    return kept;
+}
+
 static unsigned torus_adapter_poll(torus_nic_t *nic, torus_nic_event_t *events,
                                    unsigned max, uint64_t now)
 {
@@ -118,7 +133,9 @@ static unsigned torus_adapter_poll(torus_nic_t *nic, torus_nic_event_t *events,
         adapter->last_traffic = now;
     }
 
-    return count;
+    return torus_adapter_has(nic, TORUS_NIC_REFUSALS)
+                   ? count
+                   : torus_adapter_drop_refusals(events, count);
 }
 
 static uint64_t torus_adapter_arm(torus_nic_t *nic, uint64_t now)

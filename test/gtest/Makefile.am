@@ -24,9 +24,12 @@ test_topology_LDADD = \
 check_PROGRAMS += test_emu
 test_emu_SOURCES = \
 	nic/emu_fixture.h \
+	nic/test_adapter.cc \
 	nic/test_emu.cc \
 	nic/test_emu_live.cc
 test_emu_LDADD = \
+	$(top_builddir)/src/nic/libloader.la \
+	$(top_builddir)/src/nic/libudp.la \
 	$(top_builddir)/src/nic/libemu.la \
 	$(top_builddir)/src/topology/libtopology.la \
 	$(GTEST_LIBS) -lgtest_main
