@@ -3,7 +3,7 @@
 #
 #     TORUS_TEST_RESUME=LOG        leaves out the cases that LOG has a result for
 #     TORUS_TEST_STOP_AFTER=SECS   starts no case after so long
-#     TORUS_TEST_EXCLUDED=1        runs the excluded tests too
+#     TORUS_TEST_EXCLUDED=1        runs the excluded tests, and no others
 
 # shellcheck source=test/e2e/places.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../e2e/places.sh"
@@ -40,7 +40,6 @@ suite_fetch() {
 # exclusion_of TEST: sets reason, or fails if the test is to run.
 exclusion_of() {
     local line pattern
-    [[ ${TORUS_TEST_EXCLUDED:-0} == 0 ]] || return 1
     for line in "${suite_exclusions[@]}"; do
         read -r _ pattern reason <<<"$line"
         # shellcheck disable=SC2053 # It is a pattern
@@ -57,6 +56,8 @@ suite_case() {
     if ((SECONDS >= ${TORUS_TEST_STOP_AFTER:-SECONDS + 1})); then
         echo "Stopped before $name"
         finish
+    elif [[ ${TORUS_TEST_EXCLUDED:-0} == 1 ]]; then
+        ! exclusion_of "$2" || test_case "$name" "$3" at "$1" "${@:4}"
     elif exclusion_of "$2"; then
         skip_case "$name" "$reason"
     else
