@@ -142,10 +142,10 @@ e2e_case_body() {
 
 # e2e_await PID SECONDS: fails if the process, or group -PID, outlives them.
 e2e_await() {
-    local deadline=$((SECONDS + $2))
+    local start=$SECONDS deadline=$((SECONDS + $2))
     while kill -0 -- "$1" 2>/dev/null; do
         ((SECONDS <= deadline)) || return 1
-        sleep 0.03
+        sleep "0.$((SECONDS - start > 2 ? 1 : 0))3"
     done
 }
 

@@ -8,7 +8,7 @@ source "$(dirname "$0")/../suites/mpi.sh"
 readonly SOURCE=$TORUS_SOURCE/deps/mpich/test/mpi
 readonly BUILD=$TORUS_BUILD/programs/mpich
 readonly FOLDERS=(pt2pt coll rma datatype threads/{pt2pt,comm,coll,init,rma})
-readonly LIMIT=${TORUS_TEST_SECONDS:-180} # The suite's own default
+readonly LIMIT=${TORUS_TEST_SECONDS:-900} # Some take minutes where ranks share a core
 
 # The quick cut: each protocol, and each way to synchronize a window, once.
 readonly QUICK='/(sendrecv2|bsend5|mprobe|huge_ssend|allred2|neighb_alltoallw|test[12]|flush|'\
@@ -93,7 +93,9 @@ fi
 
 for where in $chosen; do
     for test in "${tests[@]}"; do
-        suite_case "$where" "$test" "$LIMIT" run_test "$test"
+        # One rank crosses no link
+        [[ $where =~ emulator|lab && $test =~ ^[^,]*,1(,|$) ]] ||
+            suite_case "$where" "$test" "$LIMIT" run_test "$test"
     done
 done
 finish

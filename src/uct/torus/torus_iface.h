@@ -239,6 +239,7 @@ struct uct_torus_iface {
 
     const void *poller; /* Names the thread that last polled in a crowd */
     int poller_changed; /* More than one thread has */
+    uint64_t issued;    /* Messages and bytes copied directly, by then */
 };
 
 

@@ -16,6 +16,10 @@
  * and far fewer than a switch of tasks costs. */
 #define UCT_TORUS_CROWD_SPINS 8
 
+/* Polls between operations are not idle, unless there are this many without an
+ * event: the operations may be those of a spin on a peer's memory. */
+#define UCT_TORUS_CROWD_OPERATIONS 512
+
 /* A reply takes this many polls only if its sender needs our core. */
 #define UCT_TORUS_AWAIT_SPINS 64
 
@@ -149,8 +153,13 @@ int uct_torus_iface_has_work(uct_torus_iface_t *iface)
 void uct_torus_progress_give_way(uct_torus_iface_t *iface, unsigned count)
 {
     /* Since any interface of any worker that this thread polls had work */
-    static _Thread_local unsigned idle_polls;
+    static _Thread_local unsigned idle_polls, operations;
+    uint64_t issued = iface->counters.tx_messages +
+                      iface->counters.direct_bytes;
+    bool operated = issued != iface->issued;
+    bool yield    = false;
 
+    iface->issued = issued;
     if (iface->poller != &idle_polls) {
         iface->poller_changed = iface->poller != NULL;
         iface->poller         = &idle_polls;
@@ -158,9 +167,16 @@ void uct_torus_progress_give_way(uct_torus_iface_t *iface, unsigned count)
 
     /* Threads that share a worker would spin on its lock, which we hold */
     if ((count > 0) || iface->poller_changed) {
+        idle_polls = operations = 0;
+    } else if (operated && (++operations < UCT_TORUS_CROWD_OPERATIONS)) {
         idle_polls = 0;
     } else if (++idle_polls >= UCT_TORUS_CROWD_SPINS) {
-        idle_polls = 0;
+        idle_polls = operations = 0;
+        yield                   = true;
+    }
+
+    uct_torus_iface_unlock(iface);
+    if (yield) {
         sched_yield();
     }
 }

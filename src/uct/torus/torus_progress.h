@@ -38,7 +38,7 @@ int uct_torus_iface_has_work(uct_torus_iface_t *iface);
 void uct_torus_iface_await(uct_torus_iface_t *iface,
                            const ucs_status_t *status);
 
-/* Without the lock, in a crowd: lets a peer have the core after idle polls. */
+/* In a crowd: unlocks, and lets a peer have the core after idle polls. */
 void uct_torus_progress_give_way(uct_torus_iface_t *iface, unsigned count);
 
 /* The part of uct_torus_receive for any record but an active message. */
@@ -110,9 +110,10 @@ uct_torus_progress_end(uct_torus_iface_t *iface, unsigned count)
     }
 
     iface->progressing = 0;
-    uct_torus_iface_unlock(iface);
     if (ucs_unlikely(iface->seat->crowd.crowded)) {
         uct_torus_progress_give_way(iface, count);
+    } else {
+        uct_torus_iface_unlock(iface);
     }
 
     return count;
