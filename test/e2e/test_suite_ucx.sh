@@ -21,7 +21,7 @@ one_sided+=':torus/uct_p2p_mix*:torus/*_rma_*:torus/test_zcopy*'
 
 readonly UCT="torus/*:alloc_methods/test_mem.md_*-$long"
 readonly ONE_SIDED="$one_sided-$long"
-readonly OTHERS='posix/*:cma/*:tcp/*-*_perf.*:*_loopback.*:*_err_test.*:*_cancel_test.*'
+readonly OTHERS='posix/*:cma/*:tcp/*'
 
 build() {
     mkdir -p "$FOLDER"
