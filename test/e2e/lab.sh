@@ -45,6 +45,12 @@ bytes_sent() {
         END { printf "%.0f\n", sum }'
 }
 
+# pid_on NODE PROGRAM
+pid_on() {
+    ip netns pids "torus.$TORUS_LAB.$1" | xargs ps -o pid=,comm= -p |
+        awk -v program="$2" '$2 == program { print $1 }'
+}
+
 # has_sent NODE BYTES [PORT]
 has_sent() {
     (($(bytes_sent "$1" "${3:-}") > $2))

@@ -139,6 +139,33 @@ transit_off() {
     finish_stream xm
 }
 
+stopped_transit_rank() {
+    local rank
+    make_cluster 3 --wrap no --rate 100mbit
+    start_stream n1,n2 3
+    rank=$(pid_on n1 mpi_stream)
+    kill -STOP "$rank"
+    eventually has_sent n1 $(($(bytes_sent n1 xp) + MIB)) xp
+    kill -CONT "$rank"
+    wait "$stream"
+    expect_carried "$MIB"
+}
+
+# Random bytes, some shorter than a header, at the port that the rank reads.
+junk_at_the_port() {
+    local port
+    make_cluster 2 --rate 10mbit
+    start_stream n1 4
+    port=$(on n1 ss -Hulnp | awk '/mpi_stream/ && sub(/^0.0.0.0:/, "", $4) { print $4 }')
+    # shellcheck disable=SC2016
+    on n1 bash -ec 'for length in {1..100..5}; do
+        head -c "$length" /dev/urandom >"/dev/udp/$0/$1"
+    done' "$(address 1)" "$port"
+    wait "$stream"
+    expect_report fabric dropped_packets -ge 20
+    expect_carried "$MIB"
+}
+
 # Only a path that was taken back can carry the end of the stream.
 mended_cable_is_used() {
     make_cluster 2 --rate 100mbit --management
@@ -174,6 +201,8 @@ test_case "five of six cables cut" 120 five_cuts --watch
 long_case "five of six cables cut, with no watcher" 120 five_cuts --management
 test_case "transit node off" 120 transit_off
 long_case "transit node hung" 120 transit_off --silent
+long_case "transit rank stopped" 120 stopped_transit_rank
+long_case "junk at a rank's port" 120 junk_at_the_port
 long_case "mended port" 120 mended_cable_is_used
 long_case "mended silent cable" 120 mended_cable_is_used --silent
 finish

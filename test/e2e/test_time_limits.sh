@@ -25,16 +25,11 @@ start_pair() {
     eventually grep -Eqs '^\[thread 0\] +[0-9]' sender
 }
 
-# The process behind torusctl run.
-rank_of() {
-    pgrep -P "${pids[$1]}" -x ucx_perftest || echo "${pids[$1]}"
-}
-
 # killed NODE VICTIM WITNESS [SECONDS-STOPPED-FIRST]
 killed() {
     local victim start took
     start_pair "$1" -t tag_bw -s 4000 -E sleep
-    victim=$(rank_of "$2")
+    victim=${pids[$2]}
     if (($# > 3)); then
         kill -STOP "$victim"
         sleep "$4"
@@ -63,8 +58,7 @@ start_job() {
 stopped() {
     local rank
     start_job 3
-    rank=$(ip netns pids "torus.$TORUS_LAB.n2" | xargs ps -o pid=,comm= -p |
-        awk '$2 == "mpi_stream" { print $1 }')
+    rank=$(pid_on n2 mpi_stream)
     kill -STOP "$rank"
     sleep "$1"
     kill -CONT "$rank"

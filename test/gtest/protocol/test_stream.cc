@@ -97,6 +97,24 @@ TEST_F(protocol_stream, reordered_packets_are_delivered_in_order)
     EXPECT_GT(b.peak_inbox_blocks, 0U);
 }
 
+TEST_F(protocol_stream, all_to_all_survives_bad_cables)
+{
+    link.loss = link.duplication = link.reordering = 0.05;
+    w.set_all_links(link);
+    for (unsigned node = 1; node < 27; node += 3) {
+        w.add(node);
+    }
+
+    for (auto &from : w.hosts) {
+        for (auto &to : w.hosts) {
+            from->send(*to, 100 * kib);
+        }
+    }
+
+    finish();
+    EXPECT_GT(w.total_traffic().lost, 0U);
+}
+
 TEST_F(protocol_stream, full_nic_queue_loses_nothing)
 {
     a.send_hook = [this](const torus_nic_burst_t &) {
