@@ -386,7 +386,8 @@ void fuzz_rank_close(void)
         fuzz_require(steps < FUZZ_WIND_UP_MAX, "every operation ends");
         fuzz_rank.now += FUZZ_WIND_UP_STEP;
         fuzz_rank_serve();
-        fuzz_rank_progress();
+        while (uct_iface_progress(fuzz_rank.iface) > 0) {
+        }
     }
 
     fuzz_rank_check_heap();
