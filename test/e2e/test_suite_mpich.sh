@@ -29,10 +29,30 @@ make_portable() {
         "$SOURCE/threads/pt2pt/mt_probe_impl.c"
 }
 
+# shorten FILE MACRO VALUE
+shorten() {
+    sed -Ei "s/^(#define $2) +\(?[0-9]+\)?/\1 $3/" "$SOURCE/$1"
+    grep -q "^#define $2 $3\b" "$SOURCE/$1" || die "$1 has no $2"
+}
+
+# These take millions of round trips, and so many minutes where ranks share a core.
+make_shorter() {
+    shorten pt2pt/sendflood.c LOOP_COUNT 10000
+    shorten coll/nonblocking3.c MAIN_ITERATIONS 5000
+    shorten rma/atomic_get.c LOOP 1
+    shorten rma/atomic_get.c OPS_NUM 1000
+    shorten rma/atomic_rmw_gacc.c LOOP_SIZE 2
+    shorten rma/atomic_rmw_gacc.c SHM_BUF_NUM 1000
+    shorten rma/large_acc_flush_local.c LOOP 2
+    shorten rma/wrma_flush_get.c ITER 1000
+    shorten threads/pt2pt/multisend4.c MAX_LOOP 1
+}
+
 build_libraries() {
     [[ ! -f $BUILD/util/libmtest_thread.la ]] || return 0
     say "Configuring MPICH's tests"
     make_portable
+    make_shorter
     mkdir -p "$BUILD"
     [[ -f $BUILD/dtpools/Makefile ]] ||
         quietly env -C "$BUILD" "$SOURCE/configure" --enable-strictmpi \

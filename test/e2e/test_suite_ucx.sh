@@ -76,9 +76,11 @@ not_excluded() {
 
 # run_suite PROGRAM PLACE FILTER
 run_suite() {
-    local program=$FOLDER/bin/$1 place=${2/lossless/fabric} results=$FOLDER/$1-$2.results part jobs=()
+    local program=$FOLDER/bin/$1 place=${2/lossless/fabric} results=$FOLDER/$1-$2.results
+    local part jobs=()
 
-    [[ -n ${TORUS_TEST_RESUME:-} ]] || rm -f "$results"
+    [[ -n ${TORUS_TEST_RESUME:-} ]] || rm -f "$results" "$results".{report,links}
+    export UCX_TORUS_REPORT=$results.report
     unshare -rn true || skip "needs a network namespace"
     build "$1"
 
@@ -91,7 +93,8 @@ run_suite() {
 
     split -n "r/${JOBS[$1]}" list part.
     for part in part.*; do
-        isolated "$2" "$HELPERS/ucx_gtest" "$program" "$part" "$results" 2>>links &
+        isolated "$2" "$HELPERS/ucx_gtest" "$program" "$part" "$results" \
+            2>>"$results.links" &
         jobs+=($!)
     done
     for part in "${jobs[@]}"; do
@@ -107,15 +110,15 @@ judge() {
     expect_no_match '^failed ' "$FOLDER/$1-$2.results"
     if [[ $2 == fabric || $2 == lossless ]]; then
         expect_report fabric tx_bytes -gt 1000000
-        expect_match '^ +[1-9][0-9]* of 48 links used' links
+        expect_match '^ +[1-9][0-9]* of 48 links used' "$FOLDER/$1-$2.results.links"
     else
         expect_report local tx_bytes -gt 1000000
     fi
 }
 
-# ran PLACE: the UCT tests that were not skipped, without transport and variant.
+# ran PLACE: the UCT tests that passed, without transport and variant.
 ran() {
-    awk '$1 != "skipped" { split($2, part, "/"); print part[2] }' \
+    awk '$1 == "passed" { split($2, part, "/"); print part[2] }' \
         "$FOLDER/uct-$1.results" | sort -u
 }
 
