@@ -21,6 +21,8 @@ uct_torus_amo_start(uct_torus_iface_t *iface, uct_torus_ep_t *ep,
     if (mapped != NULL) {
         status = uct_torus_access_admit_mapped(iface, ep, atomic->size);
         if (ucs_likely(status == UCS_OK)) {
+            /* It may be a spin for a lock, which must give way in a crowd */
+            iface->issued += atomic->size;
             previous = uct_torus_atomic_run(atomic, mapped);
             if (result != NULL) {
                 memcpy(result, &previous, atomic->size);

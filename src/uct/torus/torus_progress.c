@@ -17,7 +17,7 @@
 #define UCT_TORUS_CROWD_SPINS 8
 
 /* Polls between operations are not idle, unless there are this many without an
- * event: the operations may be those of a spin on a peer's memory. */
+ * event: the operations may be the gets of a spin on a peer's memory. */
 #define UCT_TORUS_CROWD_OPERATIONS 512
 
 /* A reply takes this many polls only if its sender needs our core. */
