@@ -37,6 +37,7 @@ shorten() {
 
 # These take millions of round trips, and so many minutes where ranks share a core.
 make_shorter() {
+    local name
     shorten pt2pt/sendflood.c LOOP_COUNT 10000
     shorten coll/nonblocking3.c MAIN_ITERATIONS 5000
     shorten rma/atomic_get.c LOOP 1
@@ -46,6 +47,13 @@ make_shorter() {
     shorten rma/large_acc_flush_local.c LOOP 2
     shorten rma/wrma_flush_get.c ITER 1000
     shorten threads/pt2pt/multisend4.c MAX_LOOP 1
+
+    # osc/ucx attaches at most 32 regions to a window
+    shorten rma/window_attach.c NUM_WIN 30
+    shorten rma/linked_list.c NUM_ELEMS 10
+    for name in fop lockall bench_lock_{all,excl,shr}; do
+        shorten "rma/linked_list_$name.c" NUM_ELEMS 20
+    done
 }
 
 build_libraries() {
