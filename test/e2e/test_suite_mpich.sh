@@ -42,6 +42,7 @@ make_shorter() {
     shorten coll/nonblocking3.c MAIN_ITERATIONS 5000
     shorten rma/atomic_get.c LOOP 1
     shorten rma/atomic_get.c OPS_NUM 1000
+    shorten rma/atomic_rmw_cas.c LOOP_SIZE 1000
     shorten rma/atomic_rmw_gacc.c LOOP_SIZE 2
     shorten rma/atomic_rmw_gacc.c SHM_BUF_NUM 1000
     shorten rma/large_acc_flush_local.c LOOP 2
