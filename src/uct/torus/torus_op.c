@@ -136,14 +136,14 @@ void uct_torus_op_start(uct_torus_peer_t *peer, uct_torus_op_t *op,
     }
 }
 
-static int uct_torus_op_send_sync(uct_torus_peer_t *peer)
+/* Returns the channel's position after it, or 0 if there is no room. */
+static uint64_t uct_torus_op_send_sync(uct_torus_peer_t *peer)
 {
     if (uct_torus_peer_reserve(peer->iface, peer, 0) == NULL) {
         return 0;
     }
 
-    uct_torus_peer_commit(peer->iface, peer, UCT_TORUS_RECORD_SYNC, 0);
-    return 1;
+    return uct_torus_peer_commit(peer->iface, peer, UCT_TORUS_RECORD_SYNC, 0);
 }
 
 ucs_status_t uct_torus_op_flush(uct_torus_peer_t *peer, uct_torus_ep_t *ep,
@@ -206,7 +206,8 @@ int uct_torus_op_stream(uct_torus_peer_t *peer)
         uct_torus_op_advance(op, sent);
     }
 
-    if ((op->left == 0) && uct_torus_op_send_sync(peer)) {
+    op->end = (op->left == 0) ? uct_torus_op_send_sync(peer) : 0;
+    if (op->end > 0) {
         uct_torus_op_end_streaming(peer);
         return 1;
     }
@@ -253,6 +254,13 @@ static int uct_torus_op_on_status(uct_torus_peer_t *peer, ucs_status_t status)
     if (ucs_unlikely((op == NULL) || (op == peer->streaming) ||
                      ((status == UCS_OK) && (op->left > 0)))) {
         return 0;
+    }
+
+    /* A peer that confirms data before it has it must not leave us reading a
+     * buffer that is the user's again */
+    if ((op->kind == UCT_TORUS_OP_PUT) && !peer->iface->is_local &&
+        ucs_unlikely(torus_conn_consumed(&peer->conn) < op->end)) {
+        peer->iface->device->peer_detach(peer);
     }
 
     uct_torus_op_finish(peer, status);

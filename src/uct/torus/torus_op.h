@@ -31,6 +31,7 @@ typedef struct uct_torus_op {
     uct_torus_op_kind_t kind;
     ucs_status_t status; /* UCS_INPROGRESS until it is done */
     size_t left;         /* Bytes yet to be received or sent */
+    uint64_t end;        /* Of a put: the channel's position after its data */
 
     /* Of a get_bcopy, whose data waits in a buffer of ours */
     uct_unpack_callback_t unpack;
