@@ -38,8 +38,8 @@ small_segments() {
 # The sanitizer intercepts the copies and system calls of every library.
 buffered_sends() {
     local program
-    program=$(test_program mpi_bsend -fsanitize=address -static-libasan)
-    ASAN_OPTIONS=detect_leaks=0:handle_segv=0 launch_ranks 3 "$program"
+    program=$(test_program mpi_bsend -fsanitize=address)
+    ASAN_OPTIONS=detect_leaks=0:handle_segv=0:verify_asan_link_order=0 launch_ranks 3 "$program"
     expect_passed
 }
 

@@ -13,6 +13,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static const pid_t first_process = getpid();
+
+/* The child of a fork lacks the threads that would free what it inherits. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier): LeakSanitizer chose the name
+extern "C" int __lsan_is_turned_off()
+{
+    return getpid() != first_process;
+}
+
 namespace {
 
 constexpr size_t WINDOW = 8 << 20;
