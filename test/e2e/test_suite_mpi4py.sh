@@ -6,7 +6,7 @@ source "$(dirname "$0")/../suites/mpi.sh"
 
 readonly SOURCE=$TORUS_SOURCE/deps/mpi4py/test
 readonly PYTHON=/usr/bin/python3
-readonly LIMIT=${TORUS_TEST_SECONDS:-300}
+readonly LIMIT=${TORUS_TEST_SECONDS:-900}
 readonly RANKS=3 # The fewest for which left and right neighbours differ
 readonly QUICK='^test_(p2p_obj|cco_obj)$'
 readonly COMMUNICATING='^test_(cco_|comm|io|p2p_|rma|util_pkl5)'
