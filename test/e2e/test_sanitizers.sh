@@ -54,13 +54,13 @@ unit_tests() {
 
 # script NAME: its quick cases, with sanitized programs.
 script() {
-    local options=verify_asan_link_order=0:detect_leaks=0
+    local settings=verify_asan_link_order=0:detect_leaks=0
     build address
 
     # Open MPI and UCP leave memory behind; the unit tests look for our leaks.
     # Ranks in the lab start with no environment, so the options are built in.
-    ASAN_OPTIONS+=:$options
-    echo "const char *__asan_default_options(void) { return \"$options\"; }" >options.c
+    ASAN_OPTIONS+=:$settings
+    echo "const char *__asan_default_options(void) { return \"$settings\"; }" >options.c
     TORUS_BUILD=$build TORUS_TEST_FULL=0 CC="${CC:-cc} ${FLAGS[address]} $PWD/options.c" \
         clean "$TORUS_SOURCE/test/e2e/test_$1.sh"
 }
