@@ -205,6 +205,14 @@ int torus_post_send(uint64_t name, const torus_letter_t *letter, int fd)
     return error;
 }
 
+/* Peeks, or a descriptor for which we have no room would be lost. */
+static ssize_t torus_post_peek(int connection, torus_envelope_t *envelope,
+                               torus_letter_t *letter)
+{
+    torus_envelope_init(envelope, letter, true);
+    return recvmsg(connection, &envelope->header, MSG_PEEK | MSG_CMSG_CLOEXEC);
+}
+
 /* Returns 0 once done with a connection, EAGAIN if its letter is yet to come,
  * or ENOMEM if it must be read again. */
 static int torus_post_read(int connection, torus_letter_reader_t reader,
@@ -217,9 +225,13 @@ static int torus_post_read(int connection, torus_letter_reader_t reader,
     bool taken;
     int fd = -1;
 
-    /* Peek, or a descriptor for which we have no room would be lost */
-    torus_envelope_init(&envelope, &letter, true);
-    length = recvmsg(connection, &envelope.header, MSG_PEEK | MSG_CMSG_CLOEXEC);
+    /* Linux looks for a letter, and then for the end. A sender that writes and
+     * closes in between seems to have sent nothing, until the second look. */
+    length = torus_post_peek(connection, &envelope, &letter);
+    if (length == 0) {
+        length = torus_post_peek(connection, &envelope, &letter);
+    }
+
     if (length < 0) {
         return ((errno == EAGAIN) || (errno == ENOMEM)) ? errno : 0;
     }
