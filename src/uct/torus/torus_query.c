@@ -20,9 +20,6 @@
 #define UCT_TORUS_OPS_STREAMED \
     (UCS_BIT(UCT_EP_OP_PUT_ZCOPY) | UCS_BIT(UCT_EP_OP_GET_ZCOPY))
 
-#define UCT_TORUS_OPS_ZCOPY \
-    (UCT_TORUS_OPS_STREAMED | UCS_BIT(UCT_EP_OP_AM_ZCOPY))
-
 #define UCT_TORUS_OPS_ANSWERED \
     (UCT_TORUS_OPS_STREAMED | UCS_BIT(UCT_EP_OP_GET_SHORT) | \
      UCS_BIT(UCT_EP_OP_GET_BCOPY) | UCS_BIT(UCT_EP_OP_ATOMIC_FETCH))
@@ -31,6 +28,11 @@
  * transfer is longer than a segment. This is what UCP reckons that copying one
  * segment costs, at both ends. */
 #define UCT_TORUS_ZCOPY_OVERHEAD 3.5e-6
+
+/* Before 1.18, UCP uses this only to place its rendezvous. On a 10 Gbit/s cable
+ * that is then from about 170 KB, as in later versions. */
+#define UCT_TORUS_AM_ZCOPY_OVERHEAD \
+    (UCT_TORUS_UCX_SINCE(18) ? UCT_TORUS_ZCOPY_OVERHEAD : 0.65e-6)
 
 #define UCT_TORUS_FILL_LIMITS(_cap, _seg_size, _max_zcopy) \
     do { \
@@ -87,10 +89,9 @@ ucs_status_t uct_torus_iface_estimate_perf(uct_iface_h tl_iface,
 
     if (UCS_BIT(op) & UCT_TORUS_OPS_STREAMED) {
         bandwidth.dedicated = perf->stream_bandwidth;
-    }
-
-    if (UCS_BIT(op) & UCT_TORUS_OPS_ZCOPY) {
-        post_overhead = UCT_TORUS_ZCOPY_OVERHEAD;
+        post_overhead       = UCT_TORUS_ZCOPY_OVERHEAD;
+    } else if (op == UCT_EP_OP_AM_ZCOPY) {
+        post_overhead = UCT_TORUS_AM_ZCOPY_OVERHEAD;
     }
 
     uct_torus_perf_attr_fill(attr, perf->overhead, post_overhead, latency,
