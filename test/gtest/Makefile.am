@@ -65,7 +65,7 @@ test_local_SOURCES = \
 	local/test_post.cc \
 	local/test_ring.cc
 test_local_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
-test_local_LDFLAGS  = $(AM_LDFLAGS) $(UCX_LDFLAGS)
+test_local_LDFLAGS  = $(AM_LDFLAGS) $(UCX_LDFLAGS) -Wl,--wrap=recvmsg
 test_local_LDADD    = \
 	$(top_builddir)/src/local/liblocal.la \
 	$(top_builddir)/src/base/libbase.la \

@@ -3,7 +3,7 @@
  * SPDX-License-Identifier: BSD-3-Clause
  */
 
-/* Letters pass only between processes of one user. */
+/* Letters are never lost, and pass only between processes of one user. */
 
 extern "C" {
 #include <local/post.h>
@@ -18,6 +18,20 @@ extern "C" {
 #include <sys/wait.h>
 #include <unistd.h>
 
+static int false_ends; /* Calls of recvmsg that are to report the end */
+
+/* The linker gives these their names. */
+extern "C" ssize_t __real_recvmsg(int fd, msghdr *message, int flags);
+
+extern "C" ssize_t __wrap_recvmsg(int fd, msghdr *message, int flags)
+{
+    if (false_ends == 0) {
+        return __real_recvmsg(fd, message, flags);
+    }
+    --false_ends;
+    return 0;
+}
+
 namespace {
 
 constexpr uid_t ROOT = 0, NOBODY = 65534;
@@ -26,9 +40,6 @@ class post : public testing::Test {
 protected:
     void SetUp() override
     {
-        if (as_user(NOBODY, [] { return true; }) != 0) {
-            GTEST_SKIP() << "needs root, to be another user";
-        }
         ASSERT_EQ(0, torus_post_open(&box, name));
         is_open = true;
     }
@@ -87,7 +98,27 @@ protected:
     bool is_open          = false;
 };
 
-TEST_F(post, letter_from_another_user_is_not_read)
+class post_between_users : public post {
+protected:
+    void SetUp() override
+    {
+        if (as_user(NOBODY, [] { return true; }) != 0) {
+            GTEST_SKIP() << "needs root, to be another user";
+        }
+        post::SetUp();
+    }
+};
+
+/* As Linux does if the sender writes and closes in the middle of the call. */
+TEST_F(post, letter_is_read_after_a_false_end)
+{
+    ASSERT_EQ(0, torus_post_send(name, &letter, -1));
+    false_ends = 1;
+    EXPECT_EQ(1, collect());
+    EXPECT_EQ(0, false_ends);
+}
+
+TEST_F(post_between_users, letter_from_another_user_is_not_read)
 {
     ASSERT_EQ(0, as_user(NOBODY, [this] { return write_unchecked(); }));
     EXPECT_EQ(0, collect());
@@ -95,7 +126,7 @@ TEST_F(post, letter_from_another_user_is_not_read)
     EXPECT_EQ(1, collect());
 }
 
-TEST_F(post, ring_is_not_handed_to_another_user)
+TEST_F(post_between_users, ring_is_not_handed_to_another_user)
 {
     const auto send = [this] {
         return torus_post_send(name, &letter, STDIN_FILENO);
